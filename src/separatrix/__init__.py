@@ -1,0 +1,58 @@
+"""Classifiers that people can explain. Each public name loads its module on first use."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from separatrix import metrics as metrics
+    from separatrix.estimators.functions import validate as validate
+    from separatrix.estimators.gaussian import LDA as LDA
+    from separatrix.estimators.gaussian import QDA as QDA
+    from separatrix.estimators.gaussian import LeastSquares as LeastSquares
+    from separatrix.estimators.gaussian import NaiveBayes as NaiveBayes
+    from separatrix.estimators.logistic import LogisticRegression as LogisticRegression
+    from separatrix.findings import DataError as DataError
+    from separatrix.findings import Finding as Finding
+    from separatrix.findings import FindingWarning as FindingWarning
+    from separatrix.model.model import Model as Model
+    from separatrix.model.model import load as load
+    from separatrix.study.study import Study as Study
+    from separatrix.study.study import fit as fit
+    from separatrix.tables.terms import Terms as Terms
+    from separatrix.validation.validate import Validation as Validation
+
+_MODULES = ("metrics",)
+_HOMES = {
+    "DataError": "findings",
+    "Finding": "findings",
+    "FindingWarning": "findings",
+    "LDA": "estimators.gaussian",
+    "LeastSquares": "estimators.gaussian",
+    "LogisticRegression": "estimators.logistic",
+    "Model": "model.model",
+    "NaiveBayes": "estimators.gaussian",
+    "QDA": "estimators.gaussian",
+    "Study": "study.study",
+    "Terms": "tables.terms",
+    "Validation": "validation.validate",
+    "fit": "study.study",
+    "load": "model.model",
+    "validate": "estimators.functions",
+}
+
+__all__ = [*_HOMES, *_MODULES]  # noqa: PLE0604
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)
