@@ -1,0 +1,1 @@
+"""Tables, reference values and checks that many tests share."""
