@@ -1,0 +1,51 @@
+"""The coordinates that a method works in, and the way back to the user's terms."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from separatrix.blocks.block import Block, Floats, Ints
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Basis:
+    """z = A (x - c), over the kept terms among all p. Without a whitener, A only picks them."""
+
+    kept: Ints  # rising
+    centre: Floats  # c, shape (p,); zero at sparse terms, unless there is a whitener
+    whitener: Floats | None = None  # shape (r, kept); only where it is needed, as it costs a product
+
+    def design(self, block: Block) -> Block:
+        """A copy of the block as [1, z]."""
+        block = block.select(self.kept)
+        if self.whitener is None:
+            return block.with_intercept(self.centre[self.kept])
+        return self._whitened(block).with_intercept(np.zeros(len(self.whitener)))
+
+    def coordinates(self, block: Block) -> Block:
+        """A copy of the block as z, for a basis with a whitener."""
+        return self._whitened(block.select(self.kept))
+
+    def _whitened(self, kept: Block) -> Block:
+        assert self.whitener is not None
+        return kept.holding((self.whitener @ (kept.to_dense() - self.centre[self.kept]).T).T)
+
+    def to_terms(self, coef: Floats) -> Floats:
+        """Turn coefficients of z, shape (..., r), into those of x, shape (..., p)."""
+        if self.whitener is not None:
+            coef = coef @ self.whitener
+        if len(self.kept) == len(self.centre):
+            return coef
+        full = np.zeros((*coef.shape[:-1], len(self.centre)))
+        full[..., self.kept] = coef
+        return full
+
+    def unfold(self, theta: Floats) -> tuple[Floats, Floats]:
+        """Turn coefficients of [1, z], shape (m, 1 + r), into intercepts and coefficients of x."""
+        coef = self.to_terms(theta[:, 1:])
+        return theta[:, 0] - coef @ self.centre, coef
+
+    def design_sums(self, totals: Floats, sums: Floats) -> Floats:
+        """Turn sums of v, shape (m,), and of v x', shape (m, p), into sums of v [1, z]'."""
+        centred = (sums - totals[:, None] * self.centre)[:, self.kept]
+        return np.column_stack([totals, centred if self.whitener is None else centred @ self.whitener.T])

@@ -1,0 +1,242 @@
+"""A block of rows, and the few products that methods take of it. Only this file knows its storage."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+Csr: TypeAlias = Any  # scipy.sparse.csr_array, which is imported only by those who make one
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class SparsePart:
+    """The terms that are mostly zero, and where both parts' columns stand among all p terms."""
+
+    values: Csr  # shape (n, s)
+    at: Ints  # shape (s,), rising
+    dense_at: Ints  # shape (p - s,), rising
+
+    def holding(self, values: Csr) -> "SparsePart":
+        return SparsePart(values, self.at, self.dense_at)
+
+
+@dataclass(slots=True, eq=False)
+class Block:
+    """n rows of a design matrix X with p terms. Its arrays may be views of the user's: never write to them.
+
+    Whatever has a value for each class and row has shape (classes, n), so that work runs along long rows.
+    """
+
+    dense: Floats  # shape (n, p) less the sparse part's columns, in either memory order
+    sparse: SparsePart | None
+    classes: Ints  # shape (n,); zeros where the rows have no labels
+    weights: Floats | None = None  # shape (n,), all positive; None stands for ones
+    start: int = 0  # the place of the first row among all the rows of its source
+
+    def __len__(self) -> int:
+        return self.dense.shape[0]  # type: ignore[no-any-return]
+
+    @property
+    def width(self) -> int:
+        return int(self.dense.shape[1]) + (0 if self.sparse is None else len(self.sparse.at))
+
+    def stored_width(self) -> int:
+        """About how many doubles one row takes in memory."""
+        entries = 0 if self.sparse is None else self.sparse.values.nnz
+        return int(self.dense.shape[1]) + 2 * entries // max(len(self), 1)
+
+    def holding(self, dense: Floats, sparse: SparsePart | None = None) -> "Block":
+        """The same rows with other terms."""
+        return Block(dense, sparse, self.classes, self.weights, self.start)
+
+    def weighted(self, values: Floats) -> Floats:
+        """Multiply values, whose last axis runs over the rows, by the row weights."""
+        return values if self.weights is None else values * self.weights
+
+    def scores(self, coef: Floats) -> Floats:
+        """coef X', from shape (m, p) to (m, n)."""
+        if self.sparse is None:
+            return _scores(coef, self.dense)
+        scores = _scores(coef[:, self.sparse.dense_at], self.dense)
+        scores += (self.sparse.values @ coef.T[self.sparse.at]).T
+        return scores
+
+    def sums(self, values: Floats) -> Floats:
+        """values X, from shape (m, n) to (m, p)."""
+        if self.sparse is None:
+            return values @ self.dense
+        return self._joined(values @ self.dense, (self.sparse.values.T @ values.T).T)
+
+    def squared(self) -> "Block":
+        """The block with each entry squared."""
+        sparse = self.sparse and self.sparse.holding(self.sparse.values.power(2))
+        return self.holding(np.square(self.dense), sparse)
+
+    def gram(self, weights: Floats | None) -> Floats:
+        """X' diag(weights) X, of shape (p, p). The weights are not negative, so the product is symmetric."""
+        root = None if weights is None else np.sqrt(weights)
+        dense = self.dense if root is None else self.dense * root[:, None]
+        if self.sparse is None:
+            return dense.T @ dense
+        values = self.sparse.values
+        if root is not None:
+            values = values.copy()
+            values.data *= np.repeat(root, np.diff(values.indptr))
+        cross = values.T @ dense
+        top = self._joined(dense.T @ dense, cross.T)
+        bottom = self._joined(cross, (values.T @ values).toarray())
+        return self._joined(top.T, bottom.T)
+
+    def grams(self, weights: Floats) -> Floats:
+        """One `gram` for each row of weights, from shape (m, n) to (m, p, p)."""
+        if self.sparse is not None or len(weights) < _MANY_FORMS:
+            return np.array([self.gram(row) for row in weights])
+        columns = np.ascontiguousarray(self.dense.T)
+        grams = np.empty((len(weights), self.width, self.width))
+        for j, column in enumerate(columns):  # each product of two columns then serves all m
+            grams[:, j, j:] = grams[:, j:, j] = weights @ (columns[j:] * column).T
+        return grams
+
+    def quadratics(self, forms: Floats) -> Floats:
+        """x' M x for each row x and each matrix M, from shape (m, p, p) to (m, n)."""
+        values = np.empty((len(forms), len(self)))
+        for value, form in zip(values, forms, strict=True):
+            if self.sparse is None:
+                np.einsum("jn,jn->n", form @ self.dense.T, self.dense.T, out=value)
+                continue
+            at, dense_at, sparse = self.sparse.at, self.sparse.dense_at, self.sparse.values
+            mixed = form[np.ix_(at, dense_at)] + form[np.ix_(dense_at, at)].T
+            left = self.dense @ form[np.ix_(dense_at, dense_at)] + sparse @ mixed
+            np.einsum("nj,nj->n", left, self.dense, out=value)
+            value += _sparse_quadratic(sparse, form[np.ix_(at, at)])
+        return values
+
+    def extremes(self) -> Floats:
+        """Each term's least and greatest value, of shape (2, p)."""
+        dense = np.array([self.dense.min(axis=0), self.dense.max(axis=0)])
+        if self.sparse is None:
+            return dense
+        columns = self.sparse.values.tocsc()
+        return self._joined(
+            dense, np.array([columns.min(0).toarray().ravel(), columns.max(0).toarray().ravel()])
+        )
+
+    def differs(self, terms: Ints, usual: Floats) -> "Block":
+        """1 where these terms differ from their usual values, which for sparse terms are 0, and 0 elsewhere."""
+        part = self.select(terms)
+        if part.sparse is None:
+            return part.holding((part.dense != usual).astype(np.float64))
+        sparse = part.sparse.holding((part.sparse.values != 0).astype(np.float64))
+        return part.holding((part.dense != usual[sparse.dense_at]).astype(np.float64), sparse)
+
+    def typical(self, count: int) -> Floats:
+        """Each dense term's median over `count` evenly spaced rows, and 0 for sparse ones. Outliers do not move it."""
+        rows = np.sort(self.dense[:: len(self) // count + 1], axis=0)
+        return self.spread(rows[len(rows) // 2])
+
+    def to_dense(self) -> Floats:
+        """All the terms as one array of shape (n, p)."""
+        return self.dense if self.sparse is None else self._joined(self.dense, self.sparse.values.toarray())
+
+    def take(self, rows: Ints | slice) -> "Block":
+        """Some of the rows."""
+        if isinstance(rows, slice):
+            dense, start = self.dense[rows], self.start + (rows.start or 0)
+        else:
+            dense, start = take_rows(self.dense, rows), self.start
+        sparse = self.sparse and self.sparse.holding(self.sparse.values[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return Block(dense, sparse, self.classes[rows], weights, start)
+
+    def select(self, terms: Ints) -> "Block":
+        """Some of the terms, given in rising order."""
+        if len(terms) == self.width:
+            return self
+        if self.sparse is None:
+            return self.holding(self.dense[:, terms])
+        in_sparse = np.isin(terms, self.sparse.at)
+        dense = self.dense[:, np.searchsorted(self.sparse.dense_at, terms[~in_sparse])]
+        values = self.sparse.values[:, np.searchsorted(self.sparse.at, terms[in_sparse])]
+        return self.holding(dense, SparsePart(values, np.flatnonzero(in_sparse), np.flatnonzero(~in_sparse)))
+
+    def spread(self, dense_values: Floats) -> Floats:
+        """Place values for the dense columns among all p terms, with zeros for the sparse ones."""
+        if self.sparse is None:
+            return dense_values
+        return self._joined(dense_values, np.zeros((*dense_values.shape[:-1], len(self.sparse.at))))
+
+    def with_intercept(self, centre: Floats) -> "Block":
+        """A column-major copy, [1, X - centre]. The centre has shape (p,) and is zero at sparse terms."""
+        columns = np.empty((self.dense.shape[1] + 1, len(self)))
+        columns[0] = 1.0
+        if self.sparse is None:
+            np.subtract(self.dense.T, centre[:, None], out=columns[1:])
+            return self.holding(columns.T)
+        np.subtract(self.dense.T, centre[self.sparse.dense_at, None], out=columns[1:])
+        dense_at = np.concatenate([[0], self.sparse.dense_at + 1])
+        return self.holding(columns.T, SparsePart(self.sparse.values, self.sparse.at + 1, dense_at))
+
+    def _joined(self, of_dense: Floats, of_sparse: Floats) -> Floats:
+        assert self.sparse is not None
+        joined = np.empty((*of_dense.shape[:-1], self.width))
+        joined[..., self.sparse.dense_at] = of_dense
+        joined[..., self.sparse.at] = of_sparse
+        return joined
+
+
+_MANY_FORMS = 6
+
+
+def take_rows(matrix: NDArray[Any], rows: Ints) -> NDArray[Any]:
+    """matrix[rows], by the route that is quickest for the matrix's memory order."""
+    if matrix.flags.c_contiguous:
+        return matrix.take(rows, axis=0)
+    if matrix.flags.f_contiguous or 4 * len(rows) > len(matrix):
+        return matrix.T.take(rows, axis=1).T
+    return matrix[rows]
+
+
+def stack(blocks: Sequence[Block]) -> Block:
+    """The rows of several blocks of one source, as one block."""
+    first = blocks[0]
+    if len(blocks) == 1:
+        return first
+    sparse = first.sparse
+    if sparse is not None:
+        from scipy.sparse import vstack
+
+        sparse = sparse.holding(vstack([b.sparse.values for b in blocks if b.sparse], format="csr"))
+    weights = [block.weights for block in blocks if block.weights is not None]
+    return Block(
+        np.concatenate([block.dense for block in blocks]),
+        sparse,
+        np.concatenate([block.classes for block in blocks]),
+        np.concatenate(weights) if weights else None,
+    )
+
+
+def _scores(coef: Floats, dense: Floats) -> Floats:
+    if 1 < len(coef) <= 16 and len(dense) > 64 and dense.flags.c_contiguous:
+        # BLAS takes a thin product of row-major rows much faster this way round.
+        return np.ascontiguousarray((dense @ coef.T).T)
+    return coef @ dense.T
+
+
+def _sparse_quadratic(values: Csr, form: Floats) -> Floats:
+    """x' M x for sparse rows, in time that grows with the square of a row's entries, not with p."""
+    counts = np.diff(values.indptr)
+    slots = np.arange(counts.max(initial=0))[:, None]
+    entry = np.minimum(values.indptr[:-1] + slots, max(values.nnz - 1, 0))
+    columns, data = values.indices[entry].astype(np.intp), values.data[entry] * (slots < counts)
+    folded = np.triu(form + form.T, 1) + np.diag(np.diag(form))
+    folded = (folded + np.triu(folded, 1).T).ravel()
+    total = np.zeros(len(counts))
+    for slot in range(len(slots)):
+        pairs = folded.take(columns[slot] * len(form) + columns[slot:])
+        total += data[slot] * np.einsum("sn,sn->n", pairs, data[slot:])
+    return total

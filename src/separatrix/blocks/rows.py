@@ -1,0 +1,135 @@
+"""Sources of rows. A method sees only `Rows`, so it does not know where its rows live."""
+
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from separatrix.blocks.block import Block, Floats, stack
+from separatrix.blocks.fold import Result, fold, spans
+
+Merge = Callable[[Result, Result], Result]
+
+
+class NotFiniteError(ArithmeticError):
+    """A sum over the rows was not finite. Whoever holds the table then looks for the cell."""
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """What the p terms and K classes of some rows are called, so that findings can name them."""
+
+    terms: tuple[str, ...]
+    sources: tuple[tuple[str, ...], ...]  # the table's columns that each term is made of
+    indicators: tuple[range, ...]  # each run of 0/1 terms of which a row has at most one
+    labels: tuple[str, ...]
+
+    def names(self, terms: Iterable[int]) -> tuple[str, ...]:
+        return tuple(self.terms[term] for term in terms)
+
+    def levels(self, terms: Iterable[int]) -> tuple[str, ...]:
+        """The levels that those of the terms stand for which are named `column=level`."""
+        named = ((self.terms[term], f"{self.sources[term][0]}=") for term in terms)
+        return tuple(name.removeprefix(prefix) for name, prefix in named if name.startswith(prefix))
+
+    def columns(self, terms: Iterable[int]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(column for term in terms for column in self.sources[term]))
+
+
+class Rows(Protocol):
+    """Labelled rows of positive weight, that can be read any number of times in the same order."""
+
+    @property
+    def layout(self) -> Layout: ...
+
+    @property
+    def count(self) -> int:
+        """The number of rows."""
+
+    @property
+    def class_weights(self) -> Floats:
+        """The summed weight of each class, of shape (K,)."""
+
+    def fold(self, compute: Callable[[Block], Result], merge: Merge[Result]) -> Result:
+        """Compute something for each block, and merge the results in the order of the rows."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class LocalRows:
+    """Rows in this process, as functions that each make one block."""
+
+    layout: Layout
+    count: int
+    class_weights: Floats
+    readers: Sequence[Callable[[], Block]]
+
+    def fold(self, compute: Callable[[Block], Result], merge: Merge[Result]) -> Result:
+        return fold(self.readers, lambda read: compute(read()), merge)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class MappedRows:
+    """Another source's rows, with each block's terms changed as it is read."""
+
+    source: Rows
+    change: Callable[[Block], Block]
+
+    @property
+    def layout(self) -> Layout:
+        return self.source.layout
+
+    @property
+    def count(self) -> int:
+        return self.source.count
+
+    @property
+    def class_weights(self) -> Floats:
+        return self.source.class_weights
+
+    def fold(self, compute: Callable[[Block], Result], merge: Merge[Result]) -> Result:
+        change = self.change
+        return self.source.fold(lambda block: compute(change(block)), merge)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class HeldRows:
+    """Blocks that are already in memory."""
+
+    layout: Layout
+    class_weights: Floats
+    blocks: Sequence[Block]
+
+    @property
+    def count(self) -> int:
+        return sum(map(len, self.blocks))
+
+    def fold(self, compute: Callable[[Block], Result], merge: Merge[Result]) -> Result:
+        return fold(self.blocks, compute, merge)
+
+
+def cut(block: Block, width: int) -> list[Block]:
+    """Cut a block into pieces that suit work on `width` doubles for each row."""
+    pieces = spans(len(block), width)
+    return [block] if len(pieces) == 1 else [block.take(piece) for piece in pieces]
+
+
+def gather(rows: Rows) -> Block:
+    """All the rows as one block."""
+    return stack(rows.fold(lambda block: [block], operator.iadd))
+
+
+def count_distinct(rows: Rows, most: int) -> int:
+    """The number of different rows, labels included, counted no further than `most`."""
+
+    def keys(block: Block) -> set[int]:
+        found: set[int] = set()
+        for piece in cut(block, 16 * block.width):
+            cells = np.column_stack([piece.to_dense() + 0.0, piece.classes])  # + 0.0 turns -0.0 into 0.0
+            found.update(hash(row.tobytes()) for row in np.unique(cells, axis=0))
+            if len(found) >= most:
+                break
+        return found
+
+    return min(len(rows.fold(keys, lambda a, b: a if len(a) >= most else a | b)), most)

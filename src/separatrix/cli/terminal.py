@@ -1,0 +1,69 @@
+"""The terminal: results go to standard output, and progress, findings and errors to standard error."""
+
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+from separatrix.findings import DataError, Finding
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_QUIET_SECONDS = 0.3  # work that ends sooner shows no bar
+
+
+def console(stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def literal(text: object, style: str = "") -> Text:
+    """Users' text as it is: markup means nothing, and a control code is spelled out."""
+    return Text(_CONTROL.sub(lambda found: repr(found[0])[1:-1], str(text)), style=style)
+
+
+def show_findings(findings: Iterable[Finding]) -> None:
+    errors = console(stderr=True)
+    for finding in findings:
+        errors.print(Text.assemble((f"{finding.kind}: ", "yellow"), literal(finding.message)), soft_wrap=True)
+
+
+@contextmanager
+def mistakes(source: object = None) -> Iterator[None]:
+    """End a user's mistake with its message, under the name of the file that it is about, and status 2."""
+    try:
+        yield
+    except DataError as error:
+        where = "" if source is None or str(source) in str(error) else f"{source}: "
+        console(stderr=True).print(
+            Text.assemble(("error: ", "bold red"), literal(f"{where}{error}")), soft_wrap=True
+        )
+        raise typer.Exit(2) from None
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+    """Give a function to report progress to. On a terminal, long work then shows a bar."""
+    errors = console(stderr=True)
+    if not errors.is_terminal:
+        yield lambda *_: None
+        return
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    bar = Progress(
+        TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn(), console=errors, transient=True
+    )
+    task, started = bar.add_task("Reading", total=None), time.monotonic()
+
+    def report(doing: str, done: int, total: int) -> None:
+        bar.update(task, description=doing, completed=done, total=total)
+        if time.monotonic() - started > _QUIET_SECONDS:
+            bar.start()
+
+    try:
+        yield report
+    finally:
+        if bar.live.is_started:
+            bar.stop()

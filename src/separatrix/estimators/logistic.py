@@ -1,0 +1,46 @@
+"""Logistic regression as a scikit-learn classifier."""
+
+from separatrix.estimators.base import LinearScore, Probabilistic
+from separatrix.logistic.method import Firth, Logistic, Penalty
+from separatrix.tables.labelled import Labelled
+from separatrix.tables.terms import Terms
+
+
+class LogisticRegression(Probabilistic, LinearScore):
+    """Logistic regression for two or more classes. With no penalty it is R's `glm`.
+
+    penalty: glmnet's lambda: the fit minimises the mean log loss + lambda |b|^2 / 2, with a free
+        intercept. "auto" chooses it by held-out log loss.
+    l1_ratio: glmnet's alpha.
+    standardize: whether the penalty applies to coefficients of standardised terms. `coef_` is in the
+        input's units either way.
+    firth: "auto" uses Firth's estimate when the maximum-likelihood estimate does not exist. True
+        always uses it, and False raises an error there.
+    terms: a `Terms`, to say how columns enter.
+
+    With more than two classes, the rows of `coef_` add up to zero.
+    """
+
+    def __init__(
+        self,
+        penalty: Penalty = 0.0,
+        l1_ratio: float = 0.0,
+        standardize: bool = True,
+        firth: Firth = "auto",
+        terms: Terms | None = None,
+    ) -> None:
+        self.penalty, self.l1_ratio, self.standardize = penalty, l1_ratio, standardize
+        self.firth, self.terms = firth, terms
+
+    @property
+    def penalty_(self) -> float:
+        """The penalty that was used."""
+        return float(self._model().settings["penalty"])
+
+    @property
+    def firth_(self) -> bool:
+        """Whether the coefficients are Firth's estimate."""
+        return bool(self._model().settings["firth"])
+
+    def _method(self, data: Labelled) -> Logistic:
+        return Logistic(self.penalty, self.l1_ratio, self.standardize, self.firth)

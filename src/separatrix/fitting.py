@@ -1,0 +1,113 @@
+"""From a method and a labelled table to a model. The one place where schemas meet methods."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Generic, Protocol, TypeVar
+
+from separatrix.blocks.block import Floats
+from separatrix.blocks.rows import NotFiniteError, Rows
+from separatrix.blocks.threads import threads
+from separatrix.findings import DataError, Finding, counted
+from separatrix.model.model import Model
+from separatrix.model.score import Score
+from separatrix.splits.folds import Fold, tuning_folds
+from separatrix.tables.encode import Encoder
+from separatrix.tables.labelled import Labelled
+from separatrix.tables.learn import learn, presume_complete
+from separatrix.tables.schema import Schema
+from separatrix.tables.terms import Terms
+
+# Pairs of training and held-out rows, made only if a method asks for them to tune itself.
+Holdouts = Callable[[], Sequence[tuple[Rows, Rows]]]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Fit:
+    """What a method gives back."""
+
+    score: Score
+    mean: Floats  # of each term over the training rows, shape (p,)
+    settings: Mapping[str, Any]
+    findings: Sequence[Finding]
+
+
+FitT = TypeVar("FitT", bound=Fit, covariant=True)
+
+
+class Method(Protocol[FitT]):
+    """A frozen specification that turns rows into a score."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def probabilistic(self) -> bool: ...
+
+    def fit(self, rows: Rows, holdouts: Holdouts) -> FitT: ...
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Fitted(Generic[FitT]):
+    model: Model
+    fit: FitT
+    findings: tuple[Finding, ...]  # about the columns and the fit; `data.findings` has those about the rows
+
+
+def fit_model(method: Method[FitT], data: Labelled, terms: Terms, seed: int = 0) -> Fitted[FitT]:
+    """Learn the schema and fit the method. Every class of `data` must have rows.
+
+    A numeric table is first taken to be complete: a missing cell shows in the method's sums, and only
+    then is the table searched.
+    """
+    holdouts = partial(_holdouts, data, terms, seed)
+    with threads:
+        if (schema := presume_complete(data.table, terms)) is not None:
+            try:
+                fit = method.fit(Encoder(schema, data.table).rows(data), holdouts)
+                return as_fitted(method, data, schema.with_means(fit.mean), fit, ())
+            except NotFiniteError:
+                pass
+        schema, findings = learn(data.table, data.weights, terms)
+        encoder = Encoder(schema, data.table)
+        fit = encoder.run(lambda: method.fit(encoder.rows(data), holdouts))
+    return as_fitted(method, data, schema, fit, findings)
+
+
+def as_fitted(
+    method: Method[FitT], data: Labelled, schema: Schema, fit: FitT, findings: Sequence[Finding]
+) -> Fitted[FitT]:
+    model = Model(
+        method.name, data.target, data.labels, schema, fit.score, fit.settings, method.probabilistic
+    )
+    return Fitted(model, fit, (*findings, *fit.findings))
+
+
+def fit_fold(method: Method[Fit], data: Labelled, fold: Fold, terms: Terms, seed: int) -> Fitted[Fit]:
+    """Fit a fold's training rows. The model has all of `data`'s classes, and never predicts one that it lacked."""
+    train = data.take(fold.train, fold.train_weights)
+    present = train.class_weights > 0
+    if present.sum() < 2:
+        raise DataError(
+            f"One fold's training rows have {counted(present.sum(), 'class', 'classes')}, so the model cannot "
+            "be validated. Each class needs at least two rows, in different groups."
+        )
+    fitted = fit_model(method, train.compact(), terms, seed)
+    if present.all():
+        return fitted
+    return replace(
+        fitted, model=replace(fitted.model, classes=data.labels, score=fitted.model.score.among(present))
+    )
+
+
+def _holdouts(data: Labelled, terms: Terms, seed: int) -> list[tuple[Rows, Rows]]:
+    """Each training part learns its own schema. Parts that lack a class are left out."""
+    pairs: list[tuple[Rows, Rows]] = []
+    for fold in tuning_folds(data.classes, data.weights, data.groups, seed):
+        train, test = data.take(fold.train, fold.train_weights), data.take(fold.test, fold.test_weights)
+        if train.class_weights.all():
+            schema, _ = learn(train.table, train.weights, terms)
+            held_out = Encoder(schema, test.table)
+            held_out.look()
+            pairs.append((Encoder(schema, train.table).rows(train), held_out.rows(test)))
+    return pairs

@@ -1,0 +1,1 @@
+"""Logistic regression: maximum likelihood, ridge and Firth's estimate."""

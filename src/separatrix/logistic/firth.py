@@ -1,0 +1,81 @@
+"""Firth's estimate: the likelihood penalised by Jeffreys' prior. It is finite under separation."""
+
+import math
+import operator
+from dataclasses import dataclass
+
+import numpy as np
+
+from separatrix.blocks.block import Block, Floats
+from separatrix.blocks.rank import factor
+from separatrix.blocks.rows import cut
+from separatrix.logistic.likelihood import Likelihood, pairs, probabilities
+from separatrix.logistic.minimise import Point, Stop, descend
+from separatrix.logistic.problem import MANY_ROWS, Problem
+
+_MOST_STEPS = 3_000
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Jeffreys:
+    """loss - log det(H) / 2, with the information H as its metric.
+
+    Let M_i hold z_i' [H^-1]_kl z_i for each pair of later classes, and a_i = diag(M_i) - 2 M_i p_i. Then
+
+        d log det(H) / d eta_ik = w_i p_ik (a_ik - p_i'a_i)
+
+    which for two classes is the leverage times (1 - 2 p).
+    """
+
+    likelihood: Likelihood
+
+    def at(self, theta: Floats, curved: bool = True) -> Point:
+        loss, gradient, information = self.likelihood.sums(theta, curved=True)
+        assert information is not None
+        if (found := factor(information)) is None:
+            return Point(theta, math.inf, gradient)
+        later, width = theta.shape
+        first, second = pairs(later)
+        forms = (found.root.T @ found.root).reshape(later, width, later, width)[first, :, second, :]
+
+        def slopes(block: Block) -> Floats:
+            return sum(_log_det_slopes(piece, theta, forms) for piece in cut(block, 2 * later**2))  # type: ignore[return-value]
+
+        gradient -= 0.5 * self.likelihood.fold(slopes, operator.iadd)
+        return Point(theta, loss - 0.5 * found.log_det(), gradient, _Information(found.root))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Information:
+    root: Floats
+
+    def solve(self, gradient: Floats) -> Floats:
+        return (self.root @ gradient.ravel() @ self.root).reshape(gradient.shape)
+
+
+def _log_det_slopes(block: Block, theta: Floats, forms: Floats) -> Floats:
+    _, shares = probabilities(block.scores(theta))
+    first, second = pairs(len(theta))
+    variances = np.empty((len(theta), len(theta), len(block)))
+    variances[first, second] = variances[second, first] = block.quadratics(forms)
+    pull = np.einsum("kkn->kn", variances) - 2 * np.einsum("kln,ln->kn", variances, shares)
+    pull -= np.einsum("kn,kn->n", shares, pull)
+    return block.sums(block.weighted(shares * pull))
+
+
+def fit_firth(problem: Problem) -> Stop:
+    """Always from zero: where many terms separate, the objective has several optima, and the start picks one."""
+    unit = max(problem.unit, 1.0)
+    if problem.sample is None:
+        return _solve(problem.everything, np.zeros(problem.shape), 1e-18 * unit * problem.rows.count)
+    start = _solve(problem.pilot, np.zeros(problem.shape), 1e-3 * unit)
+    return _solve(problem.everything, start.theta, 1e-2 * MANY_ROWS * unit)
+
+
+def _solve(likelihood: Likelihood, theta: Floats, tolerance: float) -> Stop:
+    """Scoring alone can stall, as the penalty's own curvature is missing from H. L-BFGS learns it."""
+    objective = Jeffreys(likelihood)
+    point = objective.at(theta)
+    if point.metric is None:
+        return Stop(point, np.zeros_like(theta), converged=False)
+    return descend(objective, point, point.metric, tolerance, _MOST_STEPS)

@@ -1,0 +1,147 @@
+"""The summed log loss and its derivatives.
+
+With design rows z_i = [1, terms] of length q, and theta of shape (K - 1, q) holding each later class's
+log-odds against the first, eta_i = theta z_i and p_i = softmax(0, eta_i). Over the later classes:
+
+    loss      sum_i w_i (log(1 + sum_k exp eta_ik) - eta_i,y_i)
+    gradient  sum_i w_i (p_i - y_i) z_i'                       shape (K - 1, q)
+    Hessian   sum_i w_i (diag(p_i) - p_i p_i') kron z_i z_i'   shape ((K - 1) q, (K - 1) q)
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from separatrix.blocks.basis import Basis
+from separatrix.blocks.block import Block, Floats, Ints
+from separatrix.blocks.fold import Result
+from separatrix.blocks.rows import Merge, Rows
+from separatrix.logistic.minimise import Cholesky, Point
+
+Sums = tuple[float, Floats, Floats | None]  # loss, gradient and Hessian
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Likelihood:
+    """The loss over some rows. Without a basis, their blocks are already designs."""
+
+    rows: Rows
+    basis: Basis | None = None
+    foldable: bool = False  # whether the basis can move into theta, so that a gradient copies no rows
+
+    def fold(self, compute: Callable[[Block], Result], merge: Merge[Result]) -> Result:
+        """Fold over the blocks as designs."""
+        if self.basis is None:
+            return self.rows.fold(compute, merge)
+        design = self.basis.design
+        return self.rows.fold(lambda block: compute(design(block)), merge)
+
+    def at(self, theta: Floats, curved: bool = False) -> Point:
+        loss, gradient, hessian = self.sums(theta, curved)
+        return Point(theta, loss, gradient, None if hessian is None else Cholesky(hessian))
+
+    def sums(self, theta: Floats, curved: bool) -> Sums:
+        if curved or self.basis is None or not self.foldable:
+            return self.fold(lambda block: _block_sums(block, theta, curved), _add)
+        intercept, coef = self.basis.unfold(theta)
+
+        def raw_sums(block: Block) -> Sums:
+            log_odds = block.scores(coef)
+            log_odds += intercept[:, None]
+            loss, residuals, _ = row_terms(log_odds, block, False)
+            return loss, block.sums(residuals), residuals.sum(axis=1)
+
+        loss, slopes, totals = self.rows.fold(raw_sums, _add)
+        assert totals is not None
+        return loss, self.basis.design_sums(totals, slopes), None
+
+    def largest_move(self, step: Floats) -> float:
+        """The most that a step in theta changes any row's log-odds between two classes."""
+
+        def move(block: Block) -> float:
+            change = block.scores(step)
+            if len(change) == 1:
+                return float(np.abs(change).max(initial=0.0))
+            return float((change.max(axis=0, initial=0.0) - change.min(axis=0, initial=0.0)).max(initial=0.0))
+
+        return self.fold(move, max)
+
+
+def _add(a: Sums, b: Sums) -> Sums:
+    return a[0] + b[0], a[1] + b[1], None if a[2] is None or b[2] is None else np.add(a[2], b[2], out=a[2])
+
+
+def _block_sums(block: Block, theta: Floats, curved: bool) -> Sums:
+    loss, residuals, curvatures = row_terms(block.scores(theta), block, curved)
+    return (
+        loss,
+        block.sums(residuals),
+        None if curvatures is None else _hessian(block, curvatures, len(theta)),
+    )
+
+
+def row_terms(log_odds: Floats, block: Block, curved: bool) -> tuple[float, Floats, Floats | None]:
+    """The loss, the weighted residuals p - y, and if `curved` the weighted |diag(p) - p p'| for each of `pairs`.
+
+    `log_odds`, of shape (K - 1, n), is overwritten.
+    """
+    if len(log_odds) == 1:
+        return _two_class_terms(log_odds, block, curved)
+    own = block.classes == np.arange(1, len(log_odds) + 1, dtype=block.classes.dtype)[:, None]
+    places = np.flatnonzero(own)
+    chosen = block.weighted(log_odds).take(places).sum()
+    normaliser, shares = probabilities(log_odds)
+    curvatures = None
+    if curved:
+        first, second = pairs(len(shares))
+        curvatures = block.weighted(shares[first] * np.abs((first == second)[:, None] - shares[second]))
+    shares.reshape(-1)[places] -= 1.0
+    return float(block.weighted(normaliser).sum() - chosen), block.weighted(shares), curvatures
+
+
+def probabilities(log_odds: Floats) -> tuple[Floats, Floats]:
+    """log(1 + sum_k exp eta_k), and in place of the log-odds the later classes' probabilities."""
+    top = log_odds.max(axis=0, initial=0.0)
+    log_odds -= top
+    shares = np.exp(log_odds, out=log_odds)
+    total = shares.sum(axis=0)
+    total += np.exp(-top)
+    shares *= 1 / total
+    return np.log(total) + top, shares
+
+
+def _two_class_terms(log_odds: Floats, block: Block, curved: bool) -> tuple[float, Floats, Floats | None]:
+    """With u the log-odds against the row's own class, the loss is log(1 + e^u): u itself, past 40."""
+    signs = 1.0 - 2.0 * block.classes
+    against = np.multiply(log_odds, signs, out=log_odds)
+    odds = np.minimum(against, 40.0)
+    against -= odds
+    np.exp(odds, out=odds)
+    against += np.log1p(odds)
+    total = odds + 1.0
+    wrong = block.weighted(np.divide(odds, total, out=odds))
+    return (
+        float(np.add.reduce(block.weighted(against), None)),
+        wrong * signs,
+        wrong / total if curved else None,
+    )
+
+
+@cache
+def pairs(later: int) -> tuple[Ints, Ints]:
+    """Each pair k <= l of the later classes."""
+    first, second = np.triu_indices(later)
+    return first, second
+
+
+def _hessian(block: Block, curvatures: Floats, later: int) -> Floats:
+    if later == 1:
+        return block.gram(curvatures[0])
+    first, second = pairs(later)
+    grams = block.grams(curvatures)
+    grams[first != second] *= -1.0
+    hessian = np.empty((later, block.width, later, block.width))
+    hessian[first, :, second, :] = hessian[second, :, first, :] = grams
+    return hessian.reshape(later * block.width, -1)

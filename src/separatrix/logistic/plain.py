@@ -1,0 +1,159 @@
+"""The maximum-likelihood estimate, over the terms that the rows can identify."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from separatrix.blocks.basis import Basis
+from separatrix.blocks.block import Floats
+from separatrix.blocks.rank import (
+    Factor,
+    collinear_findings,
+    constant_findings,
+    factor,
+    independent_terms,
+    is_flat,
+    nudged,
+    well_conditioned,
+    whitener,
+)
+from separatrix.blocks.rows import Rows, count_distinct
+from separatrix.findings import Finding
+from separatrix.logistic.minimise import Point, Stop, descend, newton
+from separatrix.logistic.problem import EXACT, MANY_ROWS, ROUGH, Problem, prepare, refine
+from separatrix.logistic.separation import (
+    Separation,
+    classifies_all,
+    find_separation,
+    lone_separators,
+    proves_existence,
+)
+
+_ROUNDS = 10  # Newton steps after which separation is suspected
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Identified:
+    """A problem whose pilot has full rank."""
+
+    problem: Problem
+    gram_factor: Factor
+    mean: Floats  # of all p terms
+    findings: Sequence[Finding] = ()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Separated:
+    separation: Separation
+    complete: bool  # whether every row can be classified rightly
+
+
+def identify(rows: Rows) -> Identified | None:
+    """Leave out constant and collinear terms. None if there are more terms than distinct rows."""
+    problem = prepare(rows)
+    mean = (
+        problem.sample.mean
+        if problem.sample
+        else problem.basis.centre + problem.gram[0, 1:] / problem.gram[0, 0]
+    )
+    found = well_conditioned(problem.gram)
+    if found is not None and not is_flat(problem.gram.diagonal()[1:] / problem.gram[0, 0], mean).any():
+        return Identified(problem, found, mean)
+    scatter = problem.moments()[1]
+    constant = is_flat(scatter.diagonal() / rows.class_weights.sum(), mean)
+    findings = constant_findings(rows.layout, constant)
+    kept, basis = np.flatnonzero(~constant), None
+    if well_conditioned(scatter[np.ix_(kept, kept)]) is None:
+        if count_distinct(rows, len(kept) + 1) <= len(kept):
+            return None
+        independent = independent_terms(rows, kept, mean, scatter)
+        findings += collinear_findings(rows.layout, kept[independent], kept[~independent], scatter)
+        kept = kept[independent]
+        if well_conditioned(reduced := scatter[np.ix_(kept, kept)]) is None:
+            basis = Basis(kept, mean, whitener(reduced))
+    problem = prepare(rows, basis, kept)
+    if problem.sample and ((found := factor(problem.gram)) is None or not found.within(1e9)):
+        problem = problem.without_sample()
+    return Identified(problem, nudged(problem.gram, 1e-16), mean, findings)
+
+
+def maximise(identified: Identified) -> Stop | Separated:
+    """Find the estimate and show that it exists, or else show that it does not."""
+    problem = identified.problem
+    stop, exists = _attempt(problem, _first_point(problem, identified.gram_factor), _ROUNDS)
+    if exists:
+        return refine(problem, lambda likelihood: likelihood, stop, MANY_ROWS) if problem.sample else stop
+    if (separation := lone_separators(problem.rows, problem.basis.kept)) is not None:
+        return Separated(separation, classifies_all(problem, stop.theta))
+    if problem.sample:  # the sample may be separated where the table is not
+        problem = problem.without_sample()
+        starts = (
+            problem.everything.at(theta) for theta in (stop.theta, 0.25 * stop.theta, problem.null_theta())
+        )
+        stop = Stop(min(starts, key=lambda point: point.value), stop.step, converged=False)
+    for _ in range(4):
+        if (complete := classifies_all(problem, stop.theta)) or stop.converged:
+            break
+        stop, exists = _attempt(problem, stop.point, _ROUNDS // 2)
+        if exists:
+            return stop
+    if (separation := find_separation(problem, stop.theta, complete)) is not None:
+        return Separated(separation, complete)
+    # A far outlier's curvature hides the other rows' pull until it has faded, so go on well past the usual point.
+    last = newton(problem.everything, stop.point, 1e-22 * problem.unit, 1, 100)
+    return newton(problem.everything, last.point, EXACT * problem.unit, 1, 0)
+
+
+def _attempt(problem: Problem, point: Point, rounds: int) -> tuple[Stop, bool]:
+    """Solve on the pilot, only roughly if it is a sample. Also say whether the estimate is shown to exist."""
+    for tolerance in (ROUGH, EXACT) if problem.sample else (EXACT,):
+        stop = newton(problem.pilot, point, tolerance * problem.pilot_unit, problem.patience, rounds)
+        if not stop.converged:
+            break
+        if proves_existence(problem.pilot, problem.gram, stop):
+            return stop, True
+        point = stop.point
+    return stop, False
+
+
+def _first_point(problem: Problem, gram: Factor) -> Point:
+    """Start from LDA's coefficients, damped, unless the intercepts alone fit better.
+
+    With Q = M T^-1 from least squares and P the classes' shares, LDA's are (I - Q M'P)^-1 Q.
+    """
+    weights, sums = problem.class_sums[:, :1], problem.class_sums[:, 1:]
+    total = problem.gram[0, 0]
+    centre = problem.gram[0, 1:] / total
+    gaps, shares = sums / weights - centre, weights[:, 0] / total
+    solved = gram.solve(problem.class_sums)[:, 1:] / shares[:, None]
+    coef = np.linalg.solve(np.eye(len(shares)) - 0.95 * (solved @ gaps.T) * shares, solved)
+    theta = np.empty((len(shares), len(problem.gram)))
+    theta[:, 0], theta[:, 1:] = np.log(shares) - np.einsum("kj,kj->k", coef, 0.5 * gaps + centre), coef
+    point = problem.pilot.at(theta[1:] - theta[0], curved=problem.patience == 1)
+    if not point.value < -total * (shares @ np.log(shares)):
+        point = problem.pilot.at(problem.null_theta())
+    if point.metric is None and problem.patience > 1:
+        point = descend(
+            problem.pilot,
+            point,
+            _Kronecker(shares, gram, point.value / total),
+            ROUGH / 4 * problem.pilot_unit,
+            problem.patience,
+        ).point
+    return point
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Kronecker:
+    """The Hessian of the model with intercepts alone, (diag(P) - P P') kron Z'WZ, lowered as the loss has fallen."""
+
+    shares: Floats
+    gram: Factor
+    mean_loss: float
+
+    def solve(self, gradient: Floats) -> Floats:
+        solved = self.gram.solve(gradient) * (
+            -(self.shares @ np.log(self.shares)) / max(self.mean_loss, 1e-3)
+        )
+        return solved / self.shares[1:, None] + solved.sum(axis=0) / self.shares[0]  # type: ignore[no-any-return]

@@ -1,0 +1,133 @@
+"""Ridge logistic regression: mean log loss + lambda |b|^2 / 2, with a free intercept, as in glmnet.
+
+With more than two classes glmnet penalises K rows of coefficients, which at the optimum add up to zero.
+In the K - 1 rows of theta that is the penalty C kron D, with C = I - 1 1' / K and D the terms' variances.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.linalg.lapack import dpotrs
+
+from separatrix.blocks.basis import Basis
+from separatrix.blocks.block import Block, Floats, Mask
+from separatrix.blocks.moments import class_moments
+from separatrix.blocks.rank import is_flat
+from separatrix.blocks.rows import Rows, gather
+from separatrix.logistic.likelihood import Likelihood, probabilities
+from separatrix.logistic.minimise import Cholesky, Point, Stop, descend, newton
+from separatrix.logistic.problem import EXACT, MANY_ROWS, ROUGH, Problem, prepare, refine
+
+_MOST_EXACT = 1_500  # parameters: past this, a Hessian costs more than the steps that it saves
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Averaged:
+    """C kron (omega Z'WZ + D): the Hessian if every row had the average curvature omega."""
+
+    coupling: Floats
+    terms: Cholesky
+
+    def solve(self, gradient: Floats) -> Floats:
+        return np.linalg.solve(self.coupling, dpotrs(self.terms.lower, gradient.T, lower=1)[0].T)
+
+    def log_det(self) -> float:
+        return len(self.coupling) * self.terms.log_det()  # apart from a constant
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Penalised:
+    coupling: Floats  # C
+    strengths: Floats  # n lambda D, shape (q,)
+    gram: Floats | None  # given where the metric is the averaged one
+    likelihood: Likelihood
+
+    def at(self, theta: Floats, curved: bool = False) -> Point:
+        loss, gradient, hessian = self.likelihood.sums(theta, curved and self.gram is None)
+        pull = self.coupling @ theta * self.strengths
+        point = Point(theta, loss + 0.5 * float(np.vdot(theta, pull)), gradient + pull)
+        if hessian is not None:
+            np.einsum("kjlj->klj", hessian.reshape(*theta.shape, *theta.shape))[...] += (
+                self.coupling[:, :, None] * self.strengths
+            )
+            point.metric = Cholesky(hessian)
+        elif curved and self.gram is not None:
+            spread = self.likelihood.fold(partial(_summed_variance, theta), lambda a, b: a + b)
+            omega = spread / (self.gram[0, 0] * len(theta)) / (2 if len(theta) == 1 else 1)
+            point.metric = _Averaged(self.coupling, Cholesky(omega * self.gram + np.diag(self.strengths)))
+        return point
+
+
+def _summed_variance(theta: Floats, block: Block) -> float:
+    """sum_i w_i (1 - |p_i|^2), over all K classes."""
+    _, shares = probabilities(block.scores(theta))
+    return float(block.weighted(1 - np.square(shares).sum(axis=0) - np.square(1 - shares.sum(axis=0))).sum())
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Ridge:
+    """Rows made ready to be fitted at any penalty."""
+
+    problem: Problem
+    scales: Floats  # D, shape (q,), with 0 for the intercept
+    mean: Floats  # of all p terms
+    constant: Mask
+    typical: float  # a penalty from which a search can start
+
+    def objective(self, penalty: float, likelihood: Likelihood) -> _Penalised:
+        later = self.problem.shape[0]
+        coupling = np.eye(later) - (0.0 if later == 1 else 1 / (later + 1))
+        strengths = penalty * self.problem.rows.class_weights.sum() * self.scales
+        return _Penalised(coupling, strengths, None if self.exact else self.problem.gram, likelihood)
+
+    @property
+    def exact(self) -> bool:
+        return math.prod(self.problem.shape) <= _MOST_EXACT
+
+    def solve(self, penalty: float, start: Floats | None = None, rough: bool = False) -> Stop:
+        """A rough solution is good enough to compare penalties by."""
+        problem = self.problem
+        objective = self.objective(penalty, problem.pilot if self.exact else problem.everything)
+        point = objective.at(problem.null_theta() if start is None else start, curved=True)
+        if not self.exact:  # the averaged metric may overstate the curvature, so stop much later
+            tolerance = (1e-4 if rough else 1e-11) * problem.unit
+            point = newton(objective, point, tolerance, 15, 3).point
+            assert point.metric is not None
+            return descend(objective, point, point.metric, tolerance, 10_000)
+        tolerance = ROUGH if problem.sample else 1e-3 if rough else EXACT
+        stop = newton(objective, point, tolerance * problem.pilot_unit, problem.patience, 200)
+        if problem.sample is None:
+            return stop
+        return refine(problem, partial(self.objective, penalty), stop, 1.0 if rough else MANY_ROWS)
+
+    def negative_log_evidence(self, penalty: float, stop: Stop) -> float:
+        """Laplace's approximation to the marginal likelihood, reading the penalty as a Gaussian prior."""
+        metric = self.objective(penalty, self.problem.pilot).at(stop.theta, curved=True).metric
+        assert isinstance(metric, Cholesky | _Averaged)
+        later, width = self.problem.shape
+        return stop.point.value + 0.5 * (metric.log_det() - later * (width - 1) * math.log(penalty))
+
+
+def prepare_ridge(rows: Rows, standardize: bool) -> Ridge:
+    """Collinear terms stay: the penalty shares their effect among them."""
+    moments = class_moments(rows, "diagonal")
+    mean, variance = moments.grand_mean(), moments.total_diagonal() / moments.weight.sum()
+    constant = is_flat(variance, mean)
+    kept = np.flatnonzero(~constant)
+    scales = variance[kept] if standardize else np.ones(len(kept))
+    size = float(np.exp(np.log(variance[kept] / scales).mean())) if len(kept) else 1.0
+    typical = size * max(3.0, len(kept) / 4) / float(moments.weight.sum())
+    if len(kept) <= rows.count:
+        return Ridge(prepare(rows, terms=kept), np.append(0.0, scales), mean, constant, typical)
+    # The optimum lies in the span of the rows, and the penalty does not change under rotation: work in that span.
+    scaled = (gather(rows).select(kept).to_dense() - mean[kept]) / np.sqrt(scales)
+    if standardize:
+        squares, vectors = np.linalg.eigh(scaled @ scaled.T)
+        spanned = squares > 1e-12 * squares[-1]
+        rotation = (vectors[:, spanned] / np.sqrt(squares[spanned])).T @ scaled
+    else:  # columns of very different sizes would lose the small ones in that product
+        rotation = np.linalg.qr(scaled.T)[0].T
+    problem = prepare(rows, Basis(kept, mean, rotation / np.sqrt(scales)))
+    return Ridge(problem, np.append(0.0, np.ones(len(rotation))), mean, constant, typical)

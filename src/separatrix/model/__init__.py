@@ -1,0 +1,1 @@
+"""A fitted model is a schema and a score."""

@@ -1,0 +1,127 @@
+"""A fitted model: a schema, a score and the class labels."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from separatrix.blocks.block import Floats
+from separatrix.blocks.fold import each, spans
+from separatrix.blocks.rows import NotFiniteError
+from separatrix.files import PathLike, write_together
+from separatrix.findings import DataError, Finding, warn
+from separatrix.model import file
+from separatrix.model.score import Score, log_softmax, softmax
+from separatrix.tables.columns import label_text
+from separatrix.tables.encode import Encoder
+from separatrix.tables.frames import as_table
+from separatrix.tables.schema import Schema
+from separatrix.tables.table import Table
+
+Finish = Callable[[Floats], Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A classifier that predicts from a table's columns by name, and saves itself as JSON."""
+
+    method: str
+    target: str
+    classes: NDArray[Any]  # in the order of the columns of `predict_proba`
+    schema: Schema
+    score: Score
+    settings: Mapping[str, Any] = field(default_factory=dict)  # those that the fit used, after any tuning
+    probabilistic: bool = True  # false for least squares, whose scores are not log-probabilities
+    positive: int | None = None  # the event's place among two classes, where one was named or chosen
+    identifiers: tuple[str, ...] = ()  # columns set aside as identifiers, which `separatrix predict` keeps
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """The columns that a table needs for prediction."""
+        return self.schema.names
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return self.schema.terms
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return tuple(map(label_text, self.classes))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's class, of shape (n,)."""
+        return self.classes[self._warning(X, self.decide, 1)[:, 0].astype(np.intp)]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's probability, of shape (n, K)."""
+        self._require_probabilities()
+        return self._warning(X, softmax)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """Log-probabilities, of shape (n, K). They stay finite where probabilities underflow."""
+        self._require_probabilities()
+        return self._warning(X, log_softmax)
+
+    def scores(self, X: Any) -> Floats:
+        """Each class's score, of shape (n, K). The highest wins."""
+        return self._warning(X, lambda scores: scores)
+
+    def decide(self, scores: Floats) -> Floats:
+        """The place of each row's predicted class, from scores of shape (K, n)."""
+        best = (scores[1] > scores[0]) if len(scores) == 2 else scores.argmax(axis=0)
+        return best[None]  # type: ignore[no-any-return]
+
+    def apply(self, table: Table, finish: Finish, width: int | None = None) -> tuple[Floats, list[Finding]]:
+        """Score the table by blocks. `finish` maps each block's scores, (K, n), to (width, n)."""
+        encoder = Encoder(self.schema, table)
+        out = np.empty((table.count, width or len(self.score.intercept)))
+        score = self.score
+
+        def fill(span: slice) -> None:
+            scores = score(encoder.block(span))
+            if not math.isfinite(np.add.reduce(scores, None)) and not np.isfinite(scores).all():
+                raise NotFiniteError
+            out[span] = finish(scores).T
+
+        pieces = spans(table.count, encoder.width + score.work_width(), least=256)
+        encoder.run(lambda: each(pieces, fill))
+        return out, encoder.findings
+
+    def to_json(self) -> bytes:
+        return file.encode(self)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as JSON. An earlier file stays whole if that fails."""
+        write_together({Path(path): self.to_json()})
+
+    def __repr__(self) -> str:
+        return f"<Model: {self.method} for {self.target!r}, {len(self.classes)} classes, {len(self.terms)} terms>"
+
+    def _warning(self, X: Any, finish: Finish, width: int | None = None) -> Floats:
+        values, findings = self.apply(as_table(X), finish, width)
+        warn(findings)
+        return values
+
+    def _require_probabilities(self) -> None:
+        if not self.probabilistic:
+            raise DataError(
+                "A least-squares model gives scores, not probabilities. Use scores(), or fit LDA or "
+                "logistic regression."
+            )
+
+
+def load(path: PathLike) -> Model:
+    """Read a model from its JSON file, or from the folder that `fit` wrote."""
+    source = Path(path) / "model.json" if Path(path).is_dir() else Path(path)
+    try:
+        return Model(**file.decode(source.read_bytes()))
+    except OSError as error:
+        raise DataError(
+            f"Cannot read the model {str(source)!r}: {error.strerror}. Check the path."
+        ) from error
+    except DataError as error:
+        raise DataError(f"Cannot load {str(source)!r}: {error}") from error

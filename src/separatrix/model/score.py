@@ -1,0 +1,87 @@
+"""The one form that every fitted model takes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from separatrix.blocks.block import Block, Floats
+
+# The intercept of a class that has no rows yet. JSON cannot hold minus infinity.
+NEVER = -1e300
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Score:
+    """For class k and terms x:  score_k = b_k + w_k'x - |A_k (x - m_k)|^2 / 2.
+
+    A linear model has no A. Naive Bayes has a diagonal one, held as its diagonal.
+    """
+
+    intercept: Floats  # b, shape (K,)
+    coef: Floats  # w, shape (K, p)
+    centre: Floats | None = None  # m, shape (K, p)
+    root: Floats | None = None  # A, shape (K, r, p), or (K, p) when diagonal
+
+    def __call__(self, block: Block) -> Floats:
+        """The scores of a block's rows, of shape (K, n)."""
+        scores = block.scores(self.coef)
+        scores += self.intercept[:, None]
+        if self.root is not None and self.centre is not None:
+            distances = _full if self.root.ndim == 3 else _diagonal
+            scores -= 0.5 * distances(block, self.centre, self.root)
+        return scores
+
+    def work_width(self) -> int:
+        """The doubles that scoring one row takes, beside the row itself."""
+        classes, terms = self.coef.shape
+        if self.root is None:
+            return 2 * classes
+        return 2 * classes + (classes * self.root.shape[1] if self.root.ndim == 3 else terms)
+
+    def among(self, present: np.typing.NDArray[np.bool_]) -> "Score":
+        """This score within a longer list of classes, of which it covers those marked present."""
+
+        def widened(values: Floats, filler: float = 0.0) -> Floats:
+            wide = np.full((len(present), *values.shape[1:]), filler)
+            wide[present] = values
+            return wide
+
+        quadratic = [widened(part) for part in (self.centre, self.root) if part is not None]
+        return Score(widened(self.intercept, NEVER), widened(self.coef), *quadratic)
+
+
+def _full(block: Block, centre: Floats, root: Floats) -> Floats:
+    """A x - A m loses only the digits that the cells themselves lack, so the rows need no centring."""
+    classes, rank, terms = root.shape
+    whitened = block.scores(root.reshape(classes * rank, terms)).reshape(classes, rank, len(block))
+    whitened -= root @ centre[:, :, None]
+    return np.einsum("krn,krn->kn", whitened, whitened)  # type: ignore[no-any-return]
+
+
+def _diagonal(block: Block, centre: Floats, root: Floats) -> Floats:
+    precision = np.square(root)
+    used = np.flatnonzero(precision.any(axis=0))
+    cells = block.select(used).to_dense()
+    if len(cells) <= 16:
+        return (np.square(cells - centre[:, None, used]) @ precision[:, used, None])[:, :, 0]
+    gaps = np.empty_like(cells)
+    distances = np.empty((len(centre), len(cells)))
+    for k, distance in enumerate(distances):
+        np.square(np.subtract(cells, centre[k, used], out=gaps), out=gaps)
+        np.matmul(gaps, precision[k, used], out=distance)
+    return distances
+
+
+def log_softmax(scores: Floats) -> Floats:
+    """Turn scores of shape (K, n) into log-probabilities, in place."""
+    scores -= scores.max(axis=0)
+    scores -= np.log(np.exp(scores).sum(axis=0))
+    return scores
+
+
+def softmax(scores: Floats) -> Floats:
+    """Turn scores of shape (K, n) into probabilities, in place."""
+    scores -= np.maximum.reduce(scores)
+    np.exp(scores, out=scores)
+    scores /= np.add.reduce(scores)
+    return scores

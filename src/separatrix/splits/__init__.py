@@ -1,0 +1,1 @@
+"""How rows are divided, for tuning and validation alike."""

@@ -1,0 +1,115 @@
+"""Seeded folds: stratified by class, or of whole groups."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from separatrix.blocks.block import Floats, Ints
+
+_TUNING_FOLDS = 5
+_ENOUGH_HELD_OUT = 20_000  # rows: tuning needs no more folds than hold this many
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Fold:
+    """Training and test rows, in rising order, with the weight that each has in its part."""
+
+    train: Ints
+    train_weights: Floats | None
+    test: Ints
+    test_weights: Floats | None
+
+
+def make_folds(
+    classes: Ints, weights: Floats | None, groups: Ints | None, count: int, rng: np.random.Generator
+) -> list[Fold]:
+    """Divide the rows into `count` folds, or fewer if there are too few rows or groups to fill them.
+
+    A whole-number weight stands for that many rows, so it is divided among the folds. A row with a
+    fractional weight stays whole, and so does a group.
+    """
+    if groups is not None:
+        return from_assignment(_deal_groups(classes, weights, groups, count, rng), weights)
+    if weights is None or (weights % 1).any() or weights.max() == 1:
+        return from_assignment(_deal_rows(classes, count, rng), weights)
+    folds = []
+    for held in _deal_counts(classes, weights.astype(np.int64), count, rng):
+        train, test = np.flatnonzero(weights > held), np.flatnonzero(held)
+        if len(test):
+            folds.append(Fold(train, (weights - held)[train], test, held[test].astype(np.float64)))
+    return folds
+
+
+def tuning_folds(classes: Ints, weights: Floats | None, groups: Ints | None, seed: int) -> Sequence[Fold]:
+    """The folds on which a method tunes itself."""
+    folds = make_folds(classes, weights, groups, _TUNING_FOLDS, np.random.default_rng([seed, 1]))
+    rarest = np.bincount(classes).min()
+    # The rarest class limits what a fold can tell, so count it as a tenth of the rows at most.
+    effective = min(len(classes), 10 * rarest)
+    return folds[: -(-_ENOUGH_HELD_OUT * _TUNING_FOLDS // max(effective, 1))]
+
+
+def from_assignment(assignment: Ints, weights: Floats | None) -> list[Fold]:
+    """One fold for each number that `assignment` gives to some row."""
+    return [
+        whole_rows(np.flatnonzero(assignment != number), np.flatnonzero(assignment == number), weights)
+        for number in np.flatnonzero(np.bincount(assignment))
+    ]
+
+
+def whole_rows(train: Ints, test: Ints, weights: Floats | None) -> Fold:
+    return Fold(
+        train, None if weights is None else weights[train], test, None if weights is None else weights[test]
+    )
+
+
+def _deal_rows(classes: Ints, count: int, rng: np.random.Generator) -> Ints:
+    """Shuffle, sort by class and deal in turn, so that folds differ by at most one row of any class."""
+    order = rng.permutation(len(classes))
+    order = order[classes[order].argsort(kind="stable")]
+    assignment = np.empty(len(classes), dtype=np.min_scalar_type(count))
+    assignment[order] = np.arange(len(classes)) % count
+    return assignment
+
+
+def _deal_counts(classes: Ints, counts: Ints, folds: int, rng: np.random.Generator) -> Ints:
+    """How many of each row's copies each fold holds, of shape (folds, n): a deal of the copies themselves."""
+    held = np.zeros((folds, len(classes)), dtype=np.int64)
+    dealt = 0
+    for label in np.unique(classes):
+        rows = np.flatnonzero(classes == label)
+        left = counts[rows]
+        total = int(left.sum())
+        for turn in range(folds):
+            if total < 10**9:  # the most that NumPy draws from without replacement
+                drawn = rng.multivariate_hypergeometric(left, total // folds + (turn < total % folds))
+            else:
+                drawn = rng.binomial(left, 1 / (folds - turn))
+            held[(dealt + turn) % folds, rows] = drawn
+            left = left - drawn
+        dealt += total
+    return held
+
+
+def _deal_groups(
+    classes: Ints, weights: Floats | None, groups: Ints, count: int, rng: np.random.Generator
+) -> Ints:
+    """Give each group, the largest first, to the fold that has least of the group's classes so far."""
+    _, groups = np.unique(groups, return_inverse=True)
+    n_groups, n_classes = int(groups.max()) + 1, int(classes.max()) + 1
+    shares = np.bincount(groups * n_classes + classes, weights, n_groups * n_classes).reshape(
+        n_groups, n_classes
+    )
+    shares = shares / np.maximum(shares.sum(axis=0), np.finfo(float).tiny)
+    order = rng.permutation(n_groups)
+    order = order[np.argsort(-shares[order].max(axis=1), kind="stable")]
+    careful, rest = order[:2_000], order[2_000:]
+    assignment = np.empty(n_groups, dtype=np.min_scalar_type(count))
+    load = np.zeros((count, n_classes))
+    for turn, group in enumerate(careful):
+        fold = turn if turn < count else np.argmin(load @ (shares[group] + 1e-9))
+        assignment[group] = fold
+        load[fold] += shares[group]
+    assignment[rest] = _deal_rows(shares[rest].argmax(axis=1), count, rng)  # too small to upset the balance
+    return assignment[groups]

@@ -1,0 +1,1 @@
+"""The main job: a table in, candidates compared, a model chosen, results gathered."""

@@ -1,0 +1,1 @@
+"""Files and frames in; a schema, learned once and replayed, encodes them as blocks."""

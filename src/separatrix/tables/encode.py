@@ -1,0 +1,215 @@
+"""Replaying a schema: a table's cells become blocks of terms."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from separatrix.blocks.block import Block, Csr, Floats, Ints, SparsePart
+from separatrix.blocks.fold import spans
+from separatrix.blocks.rows import HeldRows, LocalRows, NotFiniteError, Rows
+from separatrix.findings import DataError, Finding, counted, quoted, suggestion
+from separatrix.tables.columns import as_levels, level_text
+from separatrix.tables.labelled import Labelled
+from separatrix.tables.schema import MISSING, Category, Number, Schema
+from separatrix.tables.survey import refuse_missing, survey
+from separatrix.tables.table import Table
+
+Result = TypeVar("Result")
+
+_MOST_DENSE_LEVELS = 24  # indicator terms up to this many, or in a small table, are quicker dense
+_SMALL = 1 << 17  # cells
+_NO_CLASSES = np.zeros(0, dtype=np.uint8)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Coded:
+    """A category's cells as places in its levels. The place after the last stands for a level not seen."""
+
+    column: Category
+    place: range
+    codes: Ints
+
+
+class Encoder:
+    """Turns runs of a table's rows into blocks. `findings` says what the table held that training did not."""
+
+    def __init__(self, schema: Schema, table: Table) -> None:
+        self.schema = schema
+        self.table = table = table if table.names == schema.names else _matched(schema, table)
+        self.findings: list[Finding] = []
+        self._surprises: dict[str, float] = {}  # missing cells in columns that had none in training
+        self._coded: list[_Coded] = []
+        self._numbers = self._filled = self._flagged = ()
+        self._sparse: dict[int, Csr] | None = None
+        self.width = len(schema.terms)  # the doubles that one row takes in a block
+        self._direct = schema.plain
+        if self._direct:
+            self._read = table.numbers(schema.names)
+        else:
+            self._plan()
+
+    def run(self, work: Callable[[], Result]) -> Result:
+        """Do work on the blocks. Only if its sums are not finite, look for missing cells and do it again."""
+        try:
+            result = work()
+        except NotFiniteError:
+            self.look()
+            try:
+                result = work()
+            except NotFiniteError:
+                raise DataError(
+                    "Some cells are so far from the others that the arithmetic overflows. Check their units."
+                ) from None
+        if self._surprises:
+            self._report_surprises()
+        return result
+
+    def rows(self, data: Labelled) -> Rows:
+        """The table, which is `data`'s, as labelled rows. A table of one block is encoded only once."""
+        # A block's products are p x p, so give it enough rows to be worth them.
+        pieces = spans(len(data), self.width, least=min(2 * self.width, 2048))
+        layout = self.schema.layout(data.label_texts())
+        if len(pieces) == 1:
+            return HeldRows(layout, data.class_weights, [self.block(pieces[0], data.classes, data.weights)])
+        readers = [partial(self.block, span, data.classes, data.weights) for span in pieces]
+        return LocalRows(layout, len(data), data.class_weights, readers)
+
+    def block(self, span: slice, classes: Ints = _NO_CLASSES, weights: Floats | None = None) -> Block:
+        dense, sparse = (self._read(span), None) if self._direct else self._assemble(span)
+        return Block(dense, sparse, classes[span], None if weights is None else weights[span], span.start)
+
+    def _plan(self) -> None:
+        pairs = list(zip(self.schema.columns, self.schema.places, strict=True))
+        numbers = [(column, place) for column, place in pairs if isinstance(column, Number)]
+        self._coded = [self._code(column, place) for column, place in pairs if isinstance(column, Category)]
+        self._names = tuple(column.name for column, _ in numbers)
+        self._read = self.table.numbers(self._names)
+        self._means = np.array([column.mean for column, _ in numbers])
+        self._flagged = self._filled = np.flatnonzero([column.indicator for column, _ in numbers])
+        self._sparse_at = np.array([term for coded in self._coded for term in coded.place], dtype=np.intp)
+        dense_at = np.arange(len(self.schema.terms))
+        if len(self._sparse_at) > _MOST_DENSE_LEVELS and self.table.count * len(dense_at) > _SMALL:
+            self._sparse = {}
+            dense_at = np.setdiff1d(dense_at, self._sparse_at)
+            self.width = len(dense_at) + 2 * len(self._coded)
+        self._dense_at = dense_at
+        self._numbers = dense_at.searchsorted([place.start for _, place in numbers])
+        self._direct = False
+
+    def look(self) -> None:
+        """Look for missing cells in every numeric column, and fill them from now on."""
+        if self._direct:
+            self._plan()
+        missing = survey(self.table, self._names).missing
+        self._filled = np.union1d(self._flagged, np.flatnonzero(missing))
+        for place in np.setdiff1d(self._filled, self._flagged):
+            self._surprises[self._names[place]] = missing[place]
+
+    def _assemble(self, span: slice) -> tuple[Floats, SparsePart | None]:
+        cells = self._read(span)
+        if self._sparse is not None and len(self._filled) == 0:
+            return cells, self._sparse_part(span)
+        columns = np.empty((len(self._dense_at), len(cells)))
+        columns[self._numbers] = cells.T
+        if len(self._filled):
+            columns[self._numbers[self._flagged] + 1] = np.isnan(columns[self._numbers[self._flagged]])
+            holed = columns[self._numbers[self._filled]]
+            np.copyto(holed, self._means[self._filled, None], where=np.isnan(holed))
+            columns[self._numbers[self._filled]] = holed
+        if self._sparse is not None:
+            return columns.T, self._sparse_part(span)
+        for coded in self._coded:
+            codes, terms = coded.codes[span], columns[coded.place.start : coded.place.stop]
+            terms[:] = codes == np.arange(1, len(terms) + 1, dtype=codes.dtype)[:, None]
+            if (unseen := codes > len(terms)).any():
+                terms[:, unseen] = np.array(coded.column.shares[1:])[:, None]
+        return columns.T, None
+
+    def _sparse_part(self, span: slice) -> SparsePart:
+        """Built on the first pass and kept: it holds an index for each cell that is not the reference level."""
+        assert self._sparse is not None
+        if span.start not in self._sparse or self._sparse[span.start].shape[0] != span.stop - span.start:
+            self._sparse[span.start] = _indicators(self._coded, span)
+        return SparsePart(self._sparse[span.start], self._sparse_at, self._dense_at)
+
+    def _code(self, column: Category, place: range) -> _Coded:
+        cells = as_levels(self.table.column(column.name))
+        unseen = len(column.levels)
+        index = {level: code for code, level in enumerate(column.levels)}
+        index.update({alias: index[level] for alias, level in column.aliases.items()})
+        texts = [*map(level_text, cells.values), MISSING]
+        lookup = np.array([index.get(text, index.get(_respelled(text, column), unseen)) for text in texts])
+        if (lookup == unseen).any():
+            counts = np.roll(np.bincount(cells.codes + 1, minlength=len(texts)), -1) * (lookup == unseen)
+            if counts[-1]:
+                self._surprises[column.name] = counts[-1]
+            if counts[:-1].any():
+                new = tuple(texts[code] for code in np.flatnonzero(counts[:-1]))
+                message = (
+                    f"Column {column.name!r} holds {quoted(new)} in {counted(counts[:-1].sum(), 'row')}, which "
+                    "training did not see. Such a cell scores as the column's training average. "
+                    "Check the spelling, or fit again with such rows."
+                )
+                self.findings.append(Finding("unseen_level", message, (column.name,), levels=new))
+        return _Coded(column, place, lookup.astype(np.min_scalar_type(unseen))[cells.codes])
+
+    def _report_surprises(self) -> None:
+        names = tuple(name for name in self.schema.names if name in self._surprises)
+        if self.schema.missing == "raise":
+            refuse_missing(self.table, names[0])
+        message = (
+            f"Found {counted(sum(self._surprises.values()), 'missing cell')} in {quoted(names)}, where "
+            "training had none. Such a cell scores as the column's training average. Fill in those that you can."
+        )
+        self.findings.append(Finding("missing_values", message, names))
+        self._surprises = {}
+
+
+def _respelled(text: str, column: Category) -> str:
+    """Another spelling under which a column of numbers or booleans may know this cell."""
+    if column.cells == "boolean":
+        return {"1": "true", "0": "false"}.get(text, text.lower())
+    try:
+        return level_text(float(text)) if column.cells == "number" else text
+    except ValueError:
+        return text
+
+
+def _indicators(categories: list[_Coded], span: slice) -> Csr:
+    from scipy.sparse import csr_array, hstack, kron
+
+    widths = np.array([len(coded.place) for coded in categories], dtype=np.int32)
+    codes = np.array([coded.codes[span] for coded in categories], dtype=np.int32).T
+    unseen = codes > widths
+    marked = (codes > 0) & ~unseen
+    indices = (codes + (widths.cumsum(dtype=np.int32) - widths - 1))[marked]
+    pointers = np.zeros(len(codes) + 1, dtype=np.int32)
+    np.cumsum(marked.sum(axis=1), out=pointers[1:])
+    values = csr_array((np.ones(len(indices)), indices, pointers), shape=(len(codes), widths.sum()))
+    if unseen.any():
+        shares = [csr_array(np.array([coded.column.shares[1:]])) for coded in categories]
+        values += hstack([kron(csr_array(unseen[:, [j]]), share) for j, share in enumerate(shares)], "csr")
+    return values
+
+
+def _matched(schema: Schema, table: Table) -> Table:
+    """The schema's columns from the table: by name, or by position if either of them has no names."""
+    if (schema.named and table.named) or (table.named and set(schema.names) <= set(table.names)):
+        present = set(table.names)
+        if absent := [name for name in schema.names if name not in present]:
+            others = [name for name in table.names if name not in schema.names]
+            hint = suggestion(absent[0], others) if others else ""
+            raise DataError(
+                f"The table lacks the model's column {quoted(absent)}. "
+                + (hint if hint.endswith("?") else "Add it, with empty cells where it is unknown.")
+            )
+        return table.select(schema.names)
+    if len(table.names) != len(schema.names):
+        raise DataError(
+            f"X has {len(table.names)} features, but Model is expecting {len(schema.names)} features as input: "
+            f"{quoted(schema.names)}. Give those, in that order."
+        )
+    return table.select(table.names, renamed=schema.names)

@@ -1,0 +1,215 @@
+"""A table with each row's class, weight and group: what every fit and validation starts from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from separatrix.blocks.block import Floats, Ints, Mask
+from separatrix.findings import DataError, Finding, counted, quoted
+from separatrix.tables.columns import Column, Levels, Numbers, as_levels, label_text
+from separatrix.tables.survey import incomplete_rows
+from separatrix.tables.table import Table
+from separatrix.tables.terms import Missing
+
+MOST_CLASSES = 1_000
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Labelled:
+    """Rows of positive weight, each with a class."""
+
+    table: Table  # the features
+    target: str
+    labels: NDArray[Any]  # the K classes in sorted order, as the user's values
+    classes: Ints  # each row's place in `labels`
+    class_weights: Floats  # shape (K,)
+    weights: Floats | None = None
+    groups: Ints | None = None  # rows with the same code stay in the same fold
+    kept: Ints | None = None  # these rows' places among those that were given, if some were left out
+    findings: tuple[Finding, ...] = ()
+
+    def __len__(self) -> int:
+        return self.table.count
+
+    def label_texts(self) -> tuple[str, ...]:
+        return tuple(
+            map(label_text, self.labels.tolist() if self.labels.dtype.kind in "iuO" else self.labels)
+        )
+
+    def take(self, rows: Ints, weights: Floats | None) -> "Labelled":
+        """Some of the rows, with these weights. The labels stay, even those that no row has any more."""
+        classes = self.classes[rows]
+        totals = np.bincount(classes, weights, len(self.labels)).astype(np.float64)
+        groups = None if self.groups is None else self.groups[rows]
+        return Labelled(
+            self.table.take(rows), self.target, self.labels, classes, totals, weights, groups, rows
+        )
+
+    def compact(self) -> "Labelled":
+        """The same rows, with only the labels that occur in them."""
+        present = self.class_weights > 0
+        if present.all():
+            return self
+        classes = (present.cumsum() - 1).astype(self.classes.dtype)[self.classes]
+        return Labelled(
+            self.table,
+            self.target,
+            self.labels[present],
+            classes,
+            self.class_weights[present],
+            self.weights,
+            self.groups,
+            self.kept,
+            self.findings,
+        )
+
+
+def labelled(
+    table: Table,
+    target: Column,
+    *,
+    name: str = "y",
+    weights: Column | None = None,
+    groups: Column | None = None,
+    missing: Missing = "fill",
+    labels: NDArray[Any] | None = None,
+) -> Labelled:
+    """Check a training table, and leave out its rows with no target or no weight.
+
+    Give `labels` to fix the classes beforehand. Otherwise they are those that occur, and at least two.
+    """
+    _check_shapes(table, {name: target, "the weights": weights, "the groups": groups})
+    levels = as_levels(target)
+    row_weights = None if weights is None else _row_weights(table, weights)
+    keep, findings = _usable_rows(table, levels, row_weights, name, missing)
+    kept = None if keep is None else np.flatnonzero(keep)
+    if kept is not None:
+        table, levels, groups = table.take(kept), levels.take(kept), groups and groups.take(kept)
+        row_weights = None if row_weights is None else row_weights[kept]
+    totals = np.bincount(levels.codes, row_weights, len(levels.values)).astype(np.float64)
+    if labels is None:
+        present = np.flatnonzero(totals)
+        labels = np.sort(levels.values[present], kind="stable")
+        _check_classes(labels, totals.sum() if row_weights is None else max(totals.sum(), table.count), name)
+    classes = _recode(levels, totals, labels, name)
+    if len(labels) != len(totals) or (labels != levels.values).any():
+        totals = np.bincount(classes, row_weights, len(labels)).astype(np.float64)
+    group_codes = None if groups is None else _group_codes(table, groups)
+    return Labelled(table, name, labels, classes, totals, row_weights, group_codes, kept, tuple(findings))
+
+
+def _check_shapes(table: Table, others: dict[str, Column | None]) -> None:
+    shape = (table.count, len(table.names))
+    if table.count == 0:
+        raise DataError("The table has no rows. Give it at least one row of each of two classes.")
+    if not table.names:
+        raise DataError(
+            f"The table has 0 feature(s) (shape={shape}) while a minimum of 1 is required. "
+            "Give it a column to predict from."
+        )
+    for role, column in others.items():
+        if column is not None and len(column) != table.count:
+            raise DataError(
+                f"The table has {counted(table.count, 'row')}, but the length of {role} is {len(column):,}. "
+                "Give one value for each row."
+            )
+
+
+def _row_weights(table: Table, column: Column) -> Floats:
+    if isinstance(column, Levels) and column.values.dtype == bool:
+        column = Numbers(column.codes, column.missing())
+    if not isinstance(column, Numbers):
+        raise DataError("The weights are not numbers. Give each row's count, 0 or more.")
+    weights = column.with_nan().astype(np.float64, copy=False)
+    if not (weights.min() >= 0 and weights.max() < np.inf):
+        row = int(np.argmin((weights >= 0) & (weights < np.inf)))
+        value = weights[row]
+        fault = "missing" if np.isnan(value) else f"negative ({value:g})" if value < 0 else "infinite"
+        raise DataError(
+            f"The weight of row {table.row_number(row):,} is {fault}. A weight counts copies of its row: "
+            "give a finite number, 0 or more."
+        )
+    if not weights.any():
+        raise DataError(
+            "Every weight is zero, so there are no rows to fit. Give some rows a positive weight."
+        )
+    return weights
+
+
+def _usable_rows(
+    table: Table, levels: Levels, weights: Floats | None, name: str, missing: Missing
+) -> tuple[Mask | None, list[Finding]]:
+    """Which rows to keep, or None for all of them."""
+    if levels.codes.min() >= 0 and (weights is None or weights.all()) and missing != "drop":
+        return None, []
+    keep = np.ones(table.count, dtype=bool) if weights is None else weights > 0
+    findings = []
+    if (unlabelled := keep & levels.missing()).any():
+        keep &= ~unlabelled
+        message = (
+            f"Left out {counted(unlabelled.sum(), 'row')} with no value for the target {name!r}, the first "
+            f"of them row {table.row_number(int(unlabelled.argmax())):,}. Fill in the target to use them."
+        )
+        findings.append(Finding("skipped_rows", message, (name,)))
+    if missing == "drop":
+        incomplete, columns = incomplete_rows(table.take(np.flatnonzero(keep)))
+        if columns:
+            keep[keep] = ~incomplete
+            message = (
+                f"Left out {counted(incomplete.sum(), 'row')} with a missing cell in {quoted(columns)}. "
+                "To keep such rows, set missing to 'fill'."
+            )
+            findings.append(Finding("missing_values", message, columns))
+    if not keep.any():
+        raise DataError(" ".join(["No rows are left to fit.", *map(str, findings)]), findings)
+    return None if keep.all() else keep, findings
+
+
+def _check_classes(labels: NDArray[Any], rows: float, name: str) -> None:
+    count = len(labels)
+    if count == 1:
+        raise DataError(
+            f"The target {name!r} has only one class, {label_text(labels[0])!r}. "
+            "A classifier needs rows of at least two classes."
+        )
+    if labels.dtype.kind == "f" and not np.isfinite(labels).all():
+        raise DataError(f"The target {name!r} has an infinite value. Correct it, or leave the cell empty.")
+    fractional = labels.dtype.kind == "f" and bool((labels % 1).any())
+    if (
+        (fractional and (count > 10 or count > max(2, rows / 2)))
+        or count > max(20, rows / 2)
+        or count > MOST_CLASSES
+    ):
+        what = "is continuous" if labels.dtype.kind in "iuf" else "has too many classes"
+        raise DataError(
+            f"The target {name!r} {what}: it has {count:,} different values in {counted(rows, 'row')}. "
+            "Choose a column of class labels, or group these values into a few classes."
+        )
+
+
+def _recode(levels: Levels, totals: Floats, labels: NDArray[Any], name: str) -> Ints:
+    """Each row's place in `labels`, in the narrowest type, which sorts fastest."""
+    dtype = np.uint8 if len(labels) < 256 else np.uint16
+    if labels.dtype == levels.values.dtype and np.array_equal(labels, levels.values):
+        return levels.codes.astype(dtype)
+    place = {label: index for index, label in enumerate(labels.tolist())}
+    values = levels.values.tolist()
+    unknown = [value for value, total in zip(values, totals, strict=True) if total and value not in place]
+    if unknown:
+        raise DataError(
+            f"The target {name!r} holds {quoted(unknown)}, but the classes are {quoted(labels.tolist(), 12)}. "
+            "Correct those labels, or name every class from the start."
+        )
+    return np.array([place.get(value, 0) for value in values], dtype=dtype)[levels.codes]
+
+
+def _group_codes(table: Table, groups: Column) -> Ints:
+    codes = as_levels(groups).codes
+    if codes.min() < 0:
+        raise DataError(
+            f"Row {table.row_number(int(codes.argmin())):,} has no group. Give every row its group, "
+            "and a row that stands alone a group of its own."
+        )
+    return codes

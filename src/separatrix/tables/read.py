@@ -1,0 +1,30 @@
+"""Reading a table's file."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import polars as pl
+
+from separatrix.files import PathLike
+from separatrix.findings import DataError
+
+
+def read_frame(path: PathLike, text: Collection[str] = ()) -> pl.DataFrame:
+    """Read CSV or Parquet. A CSV file's columns named in `text` stay as they are spelled."""
+    source = Path(path)
+    if not source.is_file():
+        raise DataError(f"There is no file {str(path)!r}. Check the path.")
+    try:
+        if source.suffix.lower() == ".parquet":
+            return pl.read_parquet(source, glob=False)
+        guessed = pl.scan_csv(source, glob=False).collect_schema()
+        spelled = {name: pl.String for name, dtype in guessed.items() if name in text or dtype == pl.Boolean}
+        try:
+            return pl.read_csv(source, schema_overrides=spelled)
+        except pl.exceptions.ComputeError:  # the first rows did not show a column's type
+            return pl.read_csv(source, schema_overrides=spelled, infer_schema_length=None)
+    except (pl.exceptions.PolarsError, OSError) as error:
+        cause = str(error).splitlines()[0]
+        raise DataError(
+            f"Cannot read {str(path)!r}: {cause}. Save it as CSV in UTF-8, or as Parquet."
+        ) from error

@@ -1,0 +1,141 @@
+"""A table: named columns, read from their source only when they are asked for."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from separatrix.blocks.block import Floats, Ints, take_rows
+from separatrix.findings import DataError, suggestion
+from separatrix.tables.columns import Column, Levels, Numbers, from_array
+
+
+class Table:
+    """Some rows and columns of a user's array or frame. Taking rows or columns copies nothing until read."""
+
+    __slots__ = ("_columns", "_index", "_load", "_matrix", "count", "named", "names")
+
+    def __init__(
+        self,
+        names: tuple[str, ...],
+        count: int,
+        load: Callable[[str], Column] | None,
+        matrix: NDArray[Any] | None = None,
+        named: bool = True,
+        index: Ints | None = None,
+    ) -> None:
+        """Give `matrix` where the source's columns are one numeric array, and `load` where they are not."""
+        self.names, self.count, self.named = names, count, named
+        self._load, self._matrix, self._index = load, matrix, index
+        self._columns: dict[str, Column] = {}
+
+    def require(self, name: str, role: str = "column") -> str:
+        if name not in self.names:
+            raise DataError(f"There is no {role} {name!r} in the table. {suggestion(name, self.names)}")
+        return name
+
+    def is_numeric(self, name: str) -> bool:
+        return self._matrix is not None or isinstance(self._whole(name), Numbers)
+
+    def all_numeric(self) -> bool:
+        return self._matrix is not None or all(map(self.is_numeric, self.names))
+
+    def column(self, name: str) -> Column:
+        whole = self._whole(name)
+        return whole if self._index is None else whole.take(self._index)
+
+    def row_number(self, row: int) -> int:
+        """A row's place in the user's table, counted from 1 and without the header."""
+        return 1 + int(row if self._index is None else self._index[row])
+
+    def take(self, rows: Ints) -> "Table":
+        index = rows if self._index is None else self._index[rows]
+        taken = Table(self.names, len(rows), self._load, self._matrix, self.named, index)
+        taken._columns = self._columns
+        return taken
+
+    def select(self, names: Sequence[str], renamed: Sequence[str] | None = None) -> "Table":
+        """Some of the columns, in the given order, and under new names if those are given."""
+        new_names = tuple(names if renamed is None else renamed)
+        if tuple(names) == self.names and (self._matrix is not None or renamed is None):
+            selected = Table(new_names, self.count, self._load, self._matrix, self.named, self._index)
+            selected._columns = self._columns if renamed is None else {}
+            return selected
+        old_name = dict(zip(new_names, names, strict=True))
+        return Table(
+            new_names, self.count, lambda name: self._whole(old_name[name]), None, self.named, self._index
+        )
+
+    def numbers(self, names: tuple[str, ...]) -> Callable[[slice], Floats]:
+        """A function that gives a run of rows of these columns as doubles, with NaN for a missing cell.
+
+        For an array of doubles the result is a view of it.
+        """
+        matrix, index = self._matrix, self._index
+        if matrix is not None:
+            place = None if names == self.names else _places(self.names)
+            chosen = slice(None) if place is None else [place[name] for name in names]
+
+            def from_matrix(span: slice) -> Floats:
+                rows = matrix[span] if index is None else take_rows(matrix, index[span])
+                if rows.itemsize not in rows.strides or min(rows.strides) < 0:  # BLAS cannot read such a view
+                    rows = rows.copy()
+                return rows[:, chosen].astype(np.float64, copy=False)
+
+            return from_matrix
+        columns = [self._as_numbers(name) for name in names]
+
+        def from_columns(span: slice) -> Floats:
+            rows = span if index is None else index[span]
+            if not columns:
+                return np.empty((span.stop - span.start, 0))
+            return np.array([column[rows] for column in columns], dtype=np.float64).T
+
+        return from_columns
+
+    def _whole(self, name: str) -> Column:
+        if name not in self._columns:
+            if self._load is not None:
+                self._columns[name] = self._load(name)
+            else:
+                assert self._matrix is not None
+                values = self._matrix[:, self.names.index(name)]
+                self._columns[name] = from_array(
+                    values.view(np.uint8) if values.dtype == bool else values, name
+                )
+        return self._columns[name]
+
+    def _as_numbers(self, name: str) -> NDArray[Any]:
+        """A column that the schema holds to be numeric. Booleans and numbers held as text are converted."""
+        column = self._whole(name)
+        if isinstance(column, Numbers):
+            return column.with_nan()
+        values = np.full(len(column.values) + 1, np.nan)
+        used = column.codes if self._index is None else column.codes[self._index]
+        for code in np.unique(used[used >= 0]):
+            values[code] = self._parse(name, column, int(code), used)
+        return values[column.codes]
+
+    def _parse(self, name: str, column: Levels, code: int, used: Ints) -> float:
+        try:
+            if not column.holds_dates():
+                return float(column.values[code])
+        except (TypeError, ValueError):
+            pass
+        raise DataError(
+            f"Column {name!r} must hold numbers, as it did in training, but row "
+            f"{self.row_number(int(np.argmax(used == code))):,} has {str(column.values[code])!r}. "
+            "Correct that cell, or leave it empty."
+        )
+
+
+@lru_cache(maxsize=8)
+def _places(names: tuple[str, ...]) -> dict[str, int]:
+    return {name: place for place, name in enumerate(names)}
+
+
+@lru_cache(maxsize=8)
+def positional_names(width: int) -> tuple[str, ...]:
+    return tuple(f"x{place}" for place in range(width))

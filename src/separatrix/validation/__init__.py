@@ -1,0 +1,1 @@
+"""How a method does on rows that it has not seen."""
