@@ -30,9 +30,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise DataError(
-            f"Cannot write {str(path)!r}: {error.strerror or error}. Choose another place."
-        ) from error
+        raise DataError(f"Cannot write {str(path)!r}: {error.strerror or error}. Choose another place.") from error
 
 
 def write_together(contents: Mapping[Path, bytes]) -> None:

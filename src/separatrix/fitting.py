@@ -33,6 +33,7 @@ class Fit:
 
 
 FitT = TypeVar("FitT", bound=Fit, covariant=True)
+AnyFit = TypeVar("AnyFit", bound=Fit)
 
 
 class Method(Protocol[FitT]):
@@ -75,11 +76,9 @@ def fit_model(method: Method[FitT], data: Labelled, terms: Terms, seed: int = 0)
 
 
 def as_fitted(
-    method: Method[FitT], data: Labelled, schema: Schema, fit: FitT, findings: Sequence[Finding]
-) -> Fitted[FitT]:
-    model = Model(
-        method.name, data.target, data.labels, schema, fit.score, fit.settings, method.probabilistic
-    )
+    method: Method[Fit], data: Labelled, schema: Schema, fit: AnyFit, findings: Sequence[Finding]
+) -> Fitted[AnyFit]:
+    model = Model(method.name, data.target, data.labels, schema, fit.score, fit.settings, method.probabilistic)
     return Fitted(model, fit, (*findings, *fit.findings))
 
 
@@ -95,9 +94,7 @@ def fit_fold(method: Method[Fit], data: Labelled, fold: Fold, terms: Terms, seed
     fitted = fit_model(method, train.compact(), terms, seed)
     if present.all():
         return fitted
-    return replace(
-        fitted, model=replace(fitted.model, classes=data.labels, score=fitted.model.score.among(present))
-    )
+    return replace(fitted, model=replace(fitted.model, classes=data.labels, score=fitted.model.score.among(present)))
 
 
 def _holdouts(data: Labelled, terms: Terms, seed: int) -> list[tuple[Rows, Rows]]:

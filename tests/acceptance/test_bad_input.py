@@ -93,9 +93,7 @@ def test_infinite_cell_at_prediction(estimator, container):
     assert container is CONTAINERS["array"] or "x2" in str(error.value)
 
 
-@pytest.mark.parametrize(
-    ("value", "cause"), [(-1.0, "negative"), (np.nan, "missing|nan|finite"), (np.inf, "finit")]
-)
+@pytest.mark.parametrize(("value", "cause"), [(-1.0, "negative"), (np.nan, "missing|nan|finite"), (np.inf, "finit")])
 def test_bad_weight(estimator, container, value, cause):
     weights = np.ones(len(Y))
     weights[17] = value

@@ -44,9 +44,7 @@ FRAMES = {
     "polars": pl.DataFrame.clone,
     "polars categories": lambda X: X.cast({pl.String: pl.Categorical}),
     "pandas": pl.DataFrame.to_pandas,
-    "pandas categories": lambda X: X.to_pandas().astype(
-        {c.name: "category" for c in X if c.dtype == pl.String}
-    ),
+    "pandas categories": lambda X: X.to_pandas().astype({c.name: "category" for c in X if c.dtype == pl.String}),
     "pandas nullable": lambda X: X.to_pandas().convert_dtypes(),
     "pandas on arrow": lambda X: X.to_pandas(use_pyarrow_extension_array=True),
     "arrow": pl.DataFrame.to_arrow,

@@ -86,8 +86,7 @@ def test_grid_search_in_two_processes_equals_a_plain_loop(name, frame):
 
     candidates = [estimator, changed(name)]
     scores = [
-        np.mean([each.fit(X.iloc[a], y[a]).score(X.iloc[b], y[b]) for a, b in folds.split(X, y)])
-        for each in candidates
+        np.mean([each.fit(X.iloc[a], y[a]).score(X.iloc[b], y[b]) for a, b in folds.split(X, y)]) for each in candidates
     ]
     assert scores[0] != scores[1]
     assert_close(search.cv_results_["mean_test_score"], scores, atol=1e-12)

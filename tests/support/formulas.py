@@ -61,9 +61,7 @@ def design(case, file=None):
     if case.get("weights"):
         extras["weights"] = pl.col(case["weights"])
 
-    complete = frame.select(
-        pl.all_horizontal(e.is_not_null() for e in [*features.values(), *extras.values()])
-    )
+    complete = frame.select(pl.all_horizontal(e.is_not_null() for e in [*features.values(), *extras.values()]))
     kept = frame.filter(complete.to_series())
     X = kept.select(*features.values())
     vectors = {name: kept.select(e).to_series().to_numpy() for name, e in extras.items()}

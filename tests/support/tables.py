@@ -57,9 +57,7 @@ def breast_cancer():
     from sklearn.datasets import load_breast_cancer
 
     data = load_breast_cancer()
-    measures = [
-        name.removeprefix("mean ").replace("fractal ", "fractal_") for name in data.feature_names[:10]
-    ]
+    measures = [name.removeprefix("mean ").replace("fractal ", "fractal_") for name in data.feature_names[:10]]
     names = [f"{measure}_{summary}" for summary in ("mean", "se", "worst") for measure in measures]
     diagnosis = np.where(data.target == 0, "M", "B")
     return pl.DataFrame({"diagnosis": diagnosis, **dict(zip(names, data.data.T, strict=True))})

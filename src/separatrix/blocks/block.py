@@ -122,9 +122,7 @@ class Block:
         if self.sparse is None:
             return dense
         columns = self.sparse.values.tocsc()
-        return self._joined(
-            dense, np.array([columns.min(0).toarray().ravel(), columns.max(0).toarray().ravel()])
-        )
+        return self._joined(dense, np.array([columns.min(0).toarray().ravel(), columns.max(0).toarray().ravel()]))
 
     def differs(self, terms: Ints, usual: Floats) -> "Block":
         """1 where these terms differ from their usual values, which for sparse terms are 0, and 0 elsewhere."""

@@ -24,9 +24,7 @@ def spans(count: int, width: int, least: int = 1) -> list[slice]:
     return [slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]
 
 
-def fold(
-    items: Sequence[Item], compute: Callable[[Item], Result], merge: Callable[[Result, Result], Result]
-) -> Result:
+def fold(items: Sequence[Item], compute: Callable[[Item], Result], merge: Callable[[Result, Result], Result]) -> Result:
     """merge(merge(compute(items[0]), compute(items[1])), ...), in that order whatever the thread count.
 
     `merge` may overwrite its first argument. Overflow and NaN raise no warning: they show in the sums,

@@ -82,7 +82,7 @@ def independent_terms(rows: Rows | None, terms: Ints, mean: Floats, scatter: Flo
     variance = scatter.diagonal()
     if rows is None:
         pivots = nudged(scatter, 1e-15).root.diagonal() ** -2.0
-        return pivots > 1e-11 * variance
+        return pivots > 1e-11 * variance  # type: ignore[no-any-return]
     root = nudged(scatter, 1e-9).root
     doubtful = np.square(root) @ variance > 1e4
     whitened = root @ scatter @ root.T
@@ -96,12 +96,10 @@ def independent_terms(rows: Rows | None, terms: Ints, mean: Floats, scatter: Flo
     unit = np.square(root.diagonal())  # turns a variance of the term into one of its residual
     spread = np.maximum(whitened.diagonal(), 1e-4 * RANK_TOLERANCE * variance * unit)
     np.fill_diagonal(whitened, spread)
-    pivots = (
-        nudged(whitened, 1e-12 + 1e-4 * RANK_TOLERANCE * variance * unit / spread).root.diagonal() ** -2.0
-    )
+    pivots = nudged(whitened, 1e-12 + 1e-4 * RANK_TOLERANCE * variance * unit / spread).root.diagonal() ** -2.0
     # A residual cannot be told from zero below the rounding of the cells that it is made of.
     rounding = rows.class_weights.sum() * np.square(_ROUNDING * (np.abs(root) @ np.abs(mean[terms])))
-    return pivots > np.maximum(np.maximum(RANK_TOLERANCE * variance * unit, 1e-10 * spread), rounding)
+    return pivots > np.maximum(np.maximum(RANK_TOLERANCE * variance * unit, 1e-10 * spread), rounding)  # type: ignore[no-any-return]
 
 
 def _residual_products(rows: Rows, mean: Floats, residuals: Floats) -> tuple[Floats, Floats]:

@@ -132,4 +132,5 @@ def count_distinct(rows: Rows, most: int) -> int:
                 break
         return found
 
-    return min(len(rows.fold(keys, lambda a, b: a if len(a) >= most else a | b)), most)
+    distinct = rows.fold(keys, lambda a, b: a if len(a) >= most else a | b)
+    return min(len(distinct), most)

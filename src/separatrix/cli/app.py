@@ -14,9 +14,7 @@ from separatrix.findings import DataError
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A CSV or Parquet file.", show_default=False)]
-ModelFile = Annotated[
-    Path, Argument(metavar="MODEL", help="A model.json written by fit.", show_default=False)
-]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model.json written by fit.", show_default=False)]
 Names = list[str] | None
 
 
@@ -69,18 +67,14 @@ def fit(
     feature: Annotated[Names, _option("COLUMN", "Columns", "Use only these columns. Repeatable.")] = None,
     ignore: Annotated[Names, _option("COLUMN", "Columns", "Leave a column out. Repeatable.")] = None,
     categorical: Annotated[Names, _option("COLUMN", "Columns", "Treat numbers as codes. Repeatable.")] = None,
-    allow: Annotated[
-        Names, _option("COLUMN", "Columns", "Keep a column that was set aside. Repeatable.")
-    ] = None,
+    allow: Annotated[Names, _option("COLUMN", "Columns", "Keep a column that was set aside. Repeatable.")] = None,
     reference: Annotated[Names, _option("COLUMN=LEVEL", "Columns", "A baseline level. Repeatable.")] = None,
     weights: Annotated[str | None, _option("COLUMN", "Columns", "How many times each row counts.")] = None,
     missing: Annotated[
         str, _option("fill|drop|raise", "Columns", "What a missing feature does. Default: fill.")
     ] = "fill",
     folds: Annotated[int, _option("K", "Validation", "The number of folds. Default: 10.")] = 10,
-    groups: Annotated[
-        str | None, _option("COLUMN", "Validation", "Keep each group's rows in one fold.")
-    ] = None,
+    groups: Annotated[str | None, _option("COLUMN", "Validation", "Keep each group's rows in one fold.")] = None,
     seed: Annotated[int, _option("N", "Validation", "The seed of the folds. Default: 0.")] = 0,
     no_validate: Annotated[
         bool, Option("--no-validate", help="Fit the one --model and print its coefficients.")
@@ -97,9 +91,7 @@ def fit(
 def predict(
     model: ModelFile,
     data: Data,
-    out: Annotated[
-        Path | None, Option(metavar="FILE", help="CSV or Parquet. Default: CSV on standard output.")
-    ] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="CSV or Parquet. Default: CSV on standard output.")] = None,
     keep: Annotated[
         Names,
         Option(metavar="COLUMN", help="Copy a column to the output. Repeatable. Default: the identifiers."),

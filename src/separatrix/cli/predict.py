@@ -15,15 +15,11 @@ from separatrix.tables.frames import as_table
 def predictions(model: Model, frame: pl.DataFrame, keep: Sequence[str]) -> tuple[pl.DataFrame, list[Finding]]:
     """One row for each of the frame's: the kept columns, `predicted`, and each class's probability."""
     table = as_table(frame)
-    kept = [table.require(name) for name in dict.fromkeys(keep)] or [
-        n for n in model.identifiers if n in table.names
-    ]
+    kept = [table.require(name) for name in dict.fromkeys(keep)] or [n for n in model.identifiers if n in table.names]
     prefix = "p" if model.probabilistic else "score"
     added = ["predicted", *(f"{prefix}_{name}" for name in model.class_names)]
     if clashing := [name for name in kept if name in added]:
-        raise DataError(
-            f"Cannot keep {quoted(clashing)}: the predictions have a column of that name. Rename it."
-        )
+        raise DataError(f"Cannot keep {quoted(clashing)}: the predictions have a column of that name. Rename it.")
 
     def finish(scores: Floats) -> Floats:
         return np.vstack([model.decide(scores), softmax(scores) if model.probabilistic else scores])
@@ -31,6 +27,4 @@ def predictions(model: Model, frame: pl.DataFrame, keep: Sequence[str]) -> tuple
     values, findings = model.apply(table, finish, len(added))
     labels = pl.Series(model.classes.tolist() if model.classes.dtype == object else model.classes)
     columns = [labels.gather(values[:, 0].astype(np.intp)), *map(pl.Series, values.T[1:])]
-    return pl.DataFrame(
-        [*frame[kept], *(column.alias(n) for column, n in zip(columns, added, strict=True))]
-    ), findings
+    return pl.DataFrame([*frame[kept], *(column.alias(n) for column, n in zip(columns, added, strict=True))]), findings

@@ -37,9 +37,7 @@ def mistakes(source: object = None) -> Iterator[None]:
         yield
     except DataError as error:
         where = "" if source is None or str(source) in str(error) else f"{source}: "
-        console(stderr=True).print(
-            Text.assemble(("error: ", "bold red"), literal(f"{where}{error}")), soft_wrap=True
-        )
+        console(stderr=True).print(Text.assemble(("error: ", "bold red"), literal(f"{where}{error}")), soft_wrap=True)
         raise typer.Exit(2) from None
 
 
@@ -52,9 +50,7 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
         return
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-    bar = Progress(
-        TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn(), console=errors, transient=True
-    )
+    bar = Progress(TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn(), console=errors, transient=True)
     task, started = bar.add_task("Reading", total=None), time.monotonic()
 
     def report(doing: str, done: int, total: int) -> None:

@@ -29,11 +29,7 @@ def show_verdict(study: Study, written: Sequence[Path]) -> None:
         out.print(_coefficients(study))
     else:
         out.print(_comparison(study))
-        kind = (
-            "stratified folds"
-            if record.folds.groups is None
-            else f"folds of whole {record.folds.groups!r} groups"
-        )
+        kind = "stratified folds" if record.folds.groups is None else f"folds of whole {record.folds.groups!r} groups"
         out.print(
             literal(
                 f"Chosen: {record.chosen}, by {_METRICS[record.folds.criterion]} on {record.folds.count} {kind}.",

@@ -42,9 +42,7 @@ class _Gaussian(Probabilistic):
         started = hasattr(self, "model_")
         labels = None if classes is None else np.sort(as_levels(as_column(classes, "classes")).values)
         if started and labels is not None and labels.tolist() != self.classes_.tolist():
-            raise DataError(
-                f"classes is {labels.tolist()}, but was {self.classes_.tolist()} in the first batch."
-            )
+            raise DataError(f"classes is {labels.tolist()}, but was {self.classes_.tolist()} in the first batch.")
         data = self._labelled(X, y, sample_weight, labels=self.classes_ if started else labels)
         so_far = (self._batches or Batches(self.model_.schema, self._fit.mergeable())) if started else None
         method = self._method(data)
@@ -88,12 +86,10 @@ class _Gaussian(Probabilistic):
         if hasattr(self.priors, "items"):
             spelled = {level_text(label): label_text(label) for label in data.labels}
             given = {spelled.get(level_text(k), label_text(k)): float(p) for k, p in self.priors.items()}
-        elif np.shape(self.priors) == (len(labels),):  # type: ignore[arg-type]
+        elif np.shape(self.priors) == (len(labels),):
             given = dict(zip(labels, map(float, self.priors), strict=True))
         else:
-            raise DataError(
-                f"priors is {self.priors!r}. Give one number for each of the {len(labels)} classes."
-            )
+            raise DataError(f"priors is {self.priors!r}. Give one number for each of the {len(labels)} classes.")
         return checked_priors(given, labels)
 
 

@@ -155,8 +155,6 @@ def singular_finding(singular: Singular, layout: Layout, remedy: str) -> Finding
     if flat.any():
         causes.append(f"there is no variation in {quoted(layout.names(np.flatnonzero(flat)))}")
     if (tied := tied & ~flat).any():
-        causes.append(
-            f"the rows are too few or too alike to tell {quoted(layout.names(np.flatnonzero(tied)))} apart"
-        )
+        causes.append(f"the rows are too few or too alike to tell {quoted(layout.names(np.flatnonzero(tied)))} apart")
     message = f"Within {where}, {', and '.join(causes) or 'the covariance is singular'}. {remedy}"
     return Finding("singular_covariance", message, layout.columns(np.flatnonzero(flat | tied)), classes)

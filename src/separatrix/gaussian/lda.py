@@ -52,9 +52,7 @@ class LinearFit(GaussianFit):
         variances, vectors = variances[::-1][:count], vectors.T[::-1][:count]
         real = variances > 1e-13 * variances.max(initial=0.0)
         places = vectors / root.T
-        signs = np.sign(
-            places[np.arange(count), np.abs(places * np.linspace(1, 1 + 1e-9, len(gaps))).argmax(axis=1)]
-        )
+        signs = np.sign(places[np.arange(count), np.abs(places * np.linspace(1, 1 + 1e-9, len(gaps))).argmax(axis=1)])
         scale = signs * real / np.sqrt(np.where(real, variances, 1.0))
         return scale[:, None] * (vectors @ coef), self.mean + origin, variances * real
 
@@ -85,9 +83,7 @@ class Linear(Gaussian):
         if self.shrinkage == 0:
             found = factorise(moments, spread, lambda these: these.scatter[None] / divisor, layout, rows)
             if not isinstance(found, Singular):
-                return self._result(
-                    moments, spread, layout, found.solve(), found.distances(), 0.0, found.findings
-                )
+                return self._result(moments, spread, layout, found.solve(), found.distances(), 0.0, found.findings)
             singular = found
         pooled = moments.scatter[None] / divisor
         target = spread.target(pooled[0].diagonal())
@@ -114,9 +110,7 @@ class Linear(Gaussian):
         scaled = residuals * (scale / np.sqrt(divisor))
         gram = scaled @ scaled.T
         if self.shrinkage == "auto" or self.shrinkage == 0:
-            share = intensity(
-                float(np.vdot(gram, gram)), (pooled * scale**2)[spread.varying], _dof(moments), 1.0
-            )
+            share = intensity(float(np.vdot(gram, gram)), (pooled * scale**2)[spread.varying], _dof(moments), 1.0)
         else:
             share = self.shrinkage
         gaps = (moments.mean - spread.mean) * scale
@@ -125,9 +119,7 @@ class Linear(Gaussian):
         flat = spread.flat(pooled)[None]
         singular = Singular(flat, ~spread.constant & ~flat) if self.shrinkage == 0 else None
         findings = _shrinkage_findings(singular, rows.layout, share)
-        fit = self._result(
-            moments, spread, rows.layout, solved * scale, (solved * gaps).sum(axis=1), share, findings
-        )
+        fit = self._result(moments, spread, rows.layout, solved * scale, (solved * gaps).sum(axis=1), share, findings)
         return replace(fit, residuals=residuals)
 
     def _result(
@@ -144,9 +136,7 @@ class Linear(Gaussian):
         score = Score(np.log(priors) - 0.5 * distances - coef @ spread.mean, coef)
         settings = {"priors": priors.tolist(), "divisor": self.divisor, "shrinkage": float(shrinkage)}
         findings = [*constant_findings(layout, spread.constant), *findings]
-        return LinearFit(
-            score, spread.mean, settings, findings, moments, priors, self.pooled_divisor(moments)
-        )
+        return LinearFit(score, spread.mean, settings, findings, moments, priors, self.pooled_divisor(moments))
 
 
 def _dof(moments: Moments) -> float:

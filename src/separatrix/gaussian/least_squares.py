@@ -31,9 +31,7 @@ class Indicators:
         if rows.count > terms:
             moments = class_moments(rows, "pooled") if wide else moments
             found = factorise(moments, spread, _total_covariance, rows.layout, rows)
-            if isinstance(found, Factorised) and (
-                not found.findings or count_distinct(rows, terms + 1) > terms
-            ):
+            if isinstance(found, Factorised) and (not found.findings or count_distinct(rows, terms + 1) > terms):
                 findings = [*constant_findings(rows.layout, spread.constant), *found.findings]
                 return Fit(_score(moments, found.solve()), spread.mean, {"shrinkage": 0.0}, findings)
         return _shrunk_fit(rows)
@@ -53,7 +51,7 @@ def _shrunk_fit(rows: Rows) -> Fit:
     """Shrink the part S of T = S + M'PM that lies within classes. Then M T^-1 = (I + M S^-1 M' P)^-1 M S^-1."""
     linear = Linear(shrinkage="auto").fit(rows)
     inner = linear.score.coef @ (linear.moments.mean - linear.mean).T * linear.priors
-    solved = np.linalg.solve(np.eye(len(inner)) + inner, linear.score.coef)
+    solved = np.asarray(np.linalg.solve(np.eye(len(inner)) + inner, linear.score.coef), dtype=np.float64)
     share = linear.settings["shrinkage"]
     message = (
         f"The rows are too few to identify {len(rows.layout.terms):,} terms and an intercept, so the covariance "

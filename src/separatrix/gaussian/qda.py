@@ -64,9 +64,7 @@ class Quadratic(Gaussian):
         spread = spread_of(moments)
         findings = constant_findings(layout, spread.constant)
         if self.pooling == "auto":
-            pooling = auto_pooling(
-                self.blended(0.0, moments), self._pooled(moments), spread, moments.weight - 1
-            )
+            pooling = auto_pooling(self.blended(0.0, moments), self._pooled(moments), spread, moments.weight - 1)
         else:
             pooling = float(self.pooling)
         build = partial(self.blended, pooling)
@@ -106,4 +104,4 @@ class Quadratic(Gaussian):
 def _effective_dofs(weight: Floats, pooling: float) -> Floats:
     """The degrees of freedom of a plain covariance that is as noisy as each class's blend."""
     counts = np.maximum(weight, 1.0)
-    return 1 / ((1 - pooling) ** 2 / counts + (1 - (1 - pooling) ** 2) / counts.sum()) - 1
+    return 1 / ((1 - pooling) ** 2 / counts + (1 - (1 - pooling) ** 2) / counts.sum()) - 1  # type: ignore[no-any-return]

@@ -21,9 +21,7 @@ def factorise_shrunk(moments: Moments, spread: Spread, covariances: Floats) -> F
     return in_terms(moments, spread, spread.varying, factors)
 
 
-def auto_shrinkage(
-    covariances: Floats, target: Floats, spread: Spread, weights: Floats, dofs: Floats
-) -> Floats:
+def auto_shrinkage(covariances: Floats, target: Floats, spread: Spread, weights: Floats, dofs: Floats) -> Floats:
     """`intensity` for each covariance, of shape (m,). `weights` says how much of the target is each one's."""
     scale = target[spread.varying] ** -0.5
     scaled = restricted(covariances, spread.varying) * scale[:, None] * scale

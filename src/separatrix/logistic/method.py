@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -41,16 +40,16 @@ class Logistic:
     probabilistic: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        if self.penalty != "auto" and not (isinstance(self.penalty, Real) and 0 <= self.penalty < math.inf):
+        if self.penalty != "auto" and not (
+            isinstance(self.penalty, int | float | np.number) and 0 <= self.penalty < math.inf
+        ):
             raise DataError(f"penalty is {self.penalty!r}. Give a number, 0 or more, or 'auto'.")
         if self.l1_ratio != 0:
             raise DataError(f"l1_ratio is {self.l1_ratio!r}, but the only penalty is ridge. Set it to 0.")
         if self.firth not in (True, False, "auto"):
             raise DataError(f"firth is {self.firth!r}. Choose True, False or 'auto'.")
         if self.firth != "auto" and self.firth and self.penalty != 0:
-            raise DataError(
-                "Firth's estimate is itself a penalty. Set either firth=True or penalty, not both."
-            )
+            raise DataError("Firth's estimate is itself a penalty. Set either firth=True or penalty, not both.")
 
     @property
     def name(self) -> str:
@@ -63,9 +62,7 @@ class Logistic:
         if self.penalty != "auto":
             return self._ridge(ridge, float(self.penalty))
         pairs = holdouts()
-        return self._ridge(
-            ridge, by_held_out_loss(ridge, pairs, self.standardize) if pairs else by_evidence(ridge)
-        )
+        return self._ridge(ridge, by_held_out_loss(ridge, pairs, self.standardize) if pairs else by_evidence(ridge))
 
     def _unpenalised(self, rows: Rows) -> Fit:
         layout = rows.layout
@@ -89,22 +86,16 @@ class Logistic:
         advice = "Check that no such column gives the answer away."
         if len(outcome.separation.terms) > _MANY_SEPARATING and not outcome.separation.alone:
             advice = "When so many columns are involved, ridge (penalty='auto') usually predicts better."
-        return self._firth(
-            identified, [_said(finding, f". The fit is Firth's estimate, which is finite. {advice}")]
-        )
+        return self._firth(identified, [_said(finding, f". The fit is Firth's estimate, which is finite. {advice}")])
 
     def _firth(self, identified: Identified, findings: Sequence[Finding]) -> Fit:
         stop = fit_firth(identified.problem)
-        return self._result(
-            identified.problem, stop, identified.mean, 0.0, True, [*identified.findings, *findings]
-        )
+        return self._result(identified.problem, stop, identified.mean, 0.0, True, [*identified.findings, *findings])
 
     def _fall_back(self, rows: Rows, seen: Finding, cure: str) -> Fit:
         ridge = prepare_ridge(rows, standardize=True)
         penalty = by_evidence(ridge)
-        done = (
-            f", so the fit has a ridge penalty, tuned to {penalty:.3g}. Set penalty to choose it, or {cure}."
-        )
+        done = f", so the fit has a ridge penalty, tuned to {penalty:.3g}. Set penalty to choose it, or {cure}."
         return self._ridge(ridge, penalty, [_said(seen, done)])
 
     def _ridge(self, ridge: Ridge, penalty: float, findings: Sequence[Finding] = ()) -> Fit:
@@ -139,9 +130,7 @@ def _too_wide(rows: Rows) -> bool:
     if len(rows.layout.terms) < rows.count:
         return False
     moments = class_moments(rows, "diagonal")
-    return bool(
-        (~is_flat(moments.total_diagonal() / moments.weight.sum(), moments.grand_mean())).sum() >= rows.count
-    )
+    return bool((~is_flat(moments.total_diagonal() / moments.weight.sum(), moments.grand_mean())).sum() >= rows.count)
 
 
 def _within_limit(rows: Rows) -> Rows:
@@ -160,13 +149,9 @@ def _separation_finding(layout: Layout, separation: Separation) -> Finding:
         subject = f"{quoted(terms)} separates"
     else:
         subject = f"{'Each of' if separation.alone else 'A combination of'} {quoted(terms)} separates"
-    what = (
-        "the classes" if len(classes) == len(layout.labels) else f"{quoted(classes)} from the other classes"
-    )
+    what = "the classes" if len(classes) == len(layout.labels) else f"{quoted(classes)} from the other classes"
     message = f"{subject} {what} in some or all rows, so the maximum-likelihood estimate does not exist"
-    return Finding(
-        "separation", message, layout.columns(separation.terms), classes, layout.levels(separation.terms)
-    )
+    return Finding("separation", message, layout.columns(separation.terms), classes, layout.levels(separation.terms))
 
 
 def _said(finding: Finding, more: str) -> Finding:

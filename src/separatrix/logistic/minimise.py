@@ -115,9 +115,7 @@ def descend(objective: Objective, point: Point, metric: Metric, tolerance: float
     return Stop(point, step, decrement < tolerance)
 
 
-def _quasi_newton_step(
-    gradient: Floats, metric: Metric, memory: deque[tuple[Floats, Floats, float]]
-) -> Floats:
+def _quasi_newton_step(gradient: Floats, metric: Metric, memory: deque[tuple[Floats, Floats, float]]) -> Floats:
     """The two-loop recursion."""
     shares = []
     for move, change, curvature in reversed(memory):
@@ -129,9 +127,7 @@ def _quasi_newton_step(
     return step
 
 
-def line_search(
-    objective: Objective, point: Point, step: Floats, decrement: float, curved: bool
-) -> Point | None:
+def line_search(objective: Objective, point: Point, step: Floats, decrement: float, curved: bool) -> Point | None:
     """Take the whole step if the value falls enough, and otherwise less of it. None if nothing helps.
 
     Near the optimum the fall is lost in the value's rounding, so there the slope decides.

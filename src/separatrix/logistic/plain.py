@@ -52,11 +52,7 @@ class Separated:
 def identify(rows: Rows) -> Identified | None:
     """Leave out constant and collinear terms. None if there are more terms than distinct rows."""
     problem = prepare(rows)
-    mean = (
-        problem.sample.mean
-        if problem.sample
-        else problem.basis.centre + problem.gram[0, 1:] / problem.gram[0, 0]
-    )
+    mean = problem.sample.mean if problem.sample else problem.basis.centre + problem.gram[0, 1:] / problem.gram[0, 0]
     found = well_conditioned(problem.gram)
     if found is not None and not is_flat(problem.gram.diagonal()[1:] / problem.gram[0, 0], mean).any():
         return Identified(problem, found, mean)
@@ -88,9 +84,7 @@ def maximise(identified: Identified) -> Stop | Separated:
         return Separated(separation, classifies_all(problem, stop.theta))
     if problem.sample:  # the sample may be separated where the table is not
         problem = problem.without_sample()
-        starts = (
-            problem.everything.at(theta) for theta in (stop.theta, 0.25 * stop.theta, problem.null_theta())
-        )
+        starts = (problem.everything.at(theta) for theta in (stop.theta, 0.25 * stop.theta, problem.null_theta()))
         stop = Stop(min(starts, key=lambda point: point.value), stop.step, converged=False)
     for _ in range(4):
         if (complete := classifies_all(problem, stop.theta)) or stop.converged:
@@ -153,7 +147,5 @@ class _Kronecker:
     mean_loss: float
 
     def solve(self, gradient: Floats) -> Floats:
-        solved = self.gram.solve(gradient) * (
-            -(self.shares @ np.log(self.shares)) / max(self.mean_loss, 1e-3)
-        )
+        solved = self.gram.solve(gradient) * (-(self.shares @ np.log(self.shares)) / max(self.mean_loss, 1e-3))
         return solved / self.shares[1:, None] + solved.sum(axis=0) / self.shares[0]  # type: ignore[no-any-return]

@@ -135,9 +135,7 @@ def _foldable(basis: Basis, gram: Floats) -> bool:
     return bool((size <= 1e6 * np.sqrt(gram.diagonal()[1:] / gram[0, 0])).all())
 
 
-def refine(
-    problem: Problem, penalised: Callable[[Likelihood], Objective], start: Stop, tolerance: float
-) -> Stop:
+def refine(problem: Problem, penalised: Callable[[Likelihood], Objective], start: Stop, tolerance: float) -> Stop:
     """Go from the sample's optimum to that of all rows, by L-BFGS from the sample's Hessian.
 
     L-BFGS's own estimate of g'H^-1 g stops too early, so it is checked against a bound. H over all rows
@@ -150,9 +148,7 @@ def refine(
     point, target = objective.at(start.theta), tolerance / 2
     for _ in range(25):
         assert anchor.metric is not None
-        stop = descend(
-            objective, replace(point, metric=None), anchor.metric, share * target, _PASSES_PER_HESSIAN
-        )
+        stop = descend(objective, replace(point, metric=None), anchor.metric, share * target, _PASSES_PER_HESSIAN)
         point = stop.point
         if not stop.converged:
             witness, share = problem.everything, 1.0

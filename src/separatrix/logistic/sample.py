@@ -1,6 +1,5 @@
 """A random sample of many rows, on which most of the solving is done."""
 
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -55,7 +54,7 @@ def draw(rows: Rows, size: int) -> Sample:
         boosts = np.where(counts > 0, 2 * _LEAST_UNUSUAL / np.maximum(counts, 1), rows.count)[None]
 
         def with_rare_values(block: Block) -> Floats:
-            return by_class(block) * np.maximum(block.differs(thin, usual[thin]).scores(boosts)[0], 1.0)
+            return by_class(block) * np.maximum(block.differs(thin, usual[thin]).scores(boosts)[0], 1.0)  # type: ignore[no-any-return]
 
         blocks, least, _ = _drawn(rows, with_rare_values)
     return Sample(blocks, least, totals / weights.sum())
@@ -71,9 +70,7 @@ def _drawn(rows: Rows, chance_of: Callable[[Block], Floats]) -> tuple[list[Block
         picked.weights = picked.weighted(1 / chances)
         return [picked], float(chances.min(initial=1.0)), totals
 
-    pieces, least, totals = rows.fold(
-        pick, lambda a, b: (operator.iadd(a[0], b[0]), min(a[1], b[1]), a[2] + b[2])
-    )
+    pieces, least, totals = rows.fold(pick, lambda a, b: (a[0] + b[0], min(a[1], b[1]), a[2] + b[2]))
     # Join the pieces into blocks of the usual size, letting go of each piece once it is copied.
     count, blocks = sum(map(len, pieces)), []
     for span in spans(len(pieces), pieces[0].stored_width() * count // len(pieces)):

@@ -4,6 +4,7 @@ It fails to exist when some direction d gives every row a margin (d_y - d_k)'z >
 class k, and some row a positive one.
 """
 
+import operator
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,7 +53,7 @@ def lone_separators(rows: Rows, terms: Ints) -> Separation | None:
             found[k] = block.take(np.flatnonzero(block.classes == k)).extremes() * [[1.0], [-1.0]]
         return found
 
-    own = rows.fold(ranges, np.minimum)[:, :, terms]
+    own = rows.fold(ranges, lambda a, b: np.minimum(a, b))[:, :, terms]
     least, second = np.partition(own, 1, axis=0)[:2]
     others = np.where(own == least, second, least)
     apart = (-own[:, 1] <= others[:, 0]) | (own[:, 0] >= -others[:, 1])
@@ -79,9 +80,7 @@ def find_separation(problem: Problem, theta: Floats, complete: bool) -> Separati
     if direction is None:
         return None
     spread = np.sqrt(problem.moments()[1].diagonal()) if problem.basis.whitener is not None else 1.0
-    sizes = np.abs(
-        problem.basis.to_terms(direction[:, 1:] / (1.0 if problem.basis.whitener is None else scale[1:]))
-    )
+    sizes = np.abs(problem.basis.to_terms(direction[:, 1:] / (1.0 if problem.basis.whitener is None else scale[1:])))
     used = (sizes := sizes * spread) > 1e-7 * sizes.max()
     classes = np.flatnonzero(used.any(axis=1)) if len(direction) > 2 else np.arange(2)
     return Separation(np.flatnonzero(used.any(axis=0)), classes, alone=False)
@@ -98,7 +97,7 @@ def _margins(block: Block, direction: Floats) -> Floats:
     scores, own = block.scores(direction), (block.classes, np.arange(len(block)))
     margins = scores[own] - scores
     margins[own] = np.inf
-    return margins  # type: ignore[no-any-return]
+    return margins
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -112,10 +111,10 @@ class _Constraints:
     rival: Ints
 
     def joined(self, other: "_Constraints") -> "_Constraints":
-        return _Constraints(*(np.concatenate([getattr(self, f), getattr(other, f)]) for f in self.__slots__))  # type: ignore[attr-defined]
+        return _Constraints(*(np.concatenate([getattr(self, f), getattr(other, f)]) for f in self.__slots__))
 
     def take(self, chosen: Ints) -> "_Constraints":
-        return _Constraints(*(getattr(self, field)[chosen] for field in self.__slots__))  # type: ignore[attr-defined]
+        return _Constraints(*(getattr(self, field)[chosen] for field in self.__slots__))
 
     def worst(self, count: int) -> "_Constraints":
         return self.take(np.argsort(self.margins, kind="stable")[:count])
@@ -131,7 +130,7 @@ def _sparse_direction(likelihood: Likelihood, scale: Floats, guess: Floats) -> F
     count = 4 * guess.size + 200
 
     def lengths(block: Block) -> Floats:
-        return np.sqrt(block.squared().scores(scale[None] ** -2.0)[0])
+        return np.sqrt(block.squared().scores(scale[None] ** -2.0)[0])  # type: ignore[no-any-return]
 
     def summed_margins(block: Block) -> Floats:
         members = block.classes == np.arange(n_classes)[:, None]
@@ -151,7 +150,7 @@ def _sparse_direction(likelihood: Likelihood, scale: Floats, guess: Floats) -> F
 
         return likelihood.fold(of_block, lambda a, b: a.joined(b).worst(count))
 
-    total = likelihood.fold(summed_margins, np.add)
+    total = likelihood.fold(summed_margins, operator.iadd)
     if not total.any():
         return None
     working = hardest(guess, np.zeros(0, dtype=np.intp))

@@ -35,7 +35,5 @@ def proportion(estimate: float, error: float, count: float) -> Estimate:
     """Wilson's interval, at the number of rows that would give this error, or at `count` if it is 0."""
     rows = estimate * (1 - estimate) / error**2 if 0 < estimate < 1 and error > 0 else count
     centre = (estimate + Z**2 / (2 * rows)) / (1 + Z**2 / rows)
-    half = (
-        Z * math.sqrt(max(estimate * (1 - estimate), 0.0) / rows + Z**2 / (4 * rows**2)) / (1 + Z**2 / rows)
-    )
+    half = Z * math.sqrt(max(estimate * (1 - estimate), 0.0) / rows + Z**2 / (4 * rows**2)) / (1 + Z**2 / rows)
     return Estimate(estimate, min(max(centre - half, 0.0), estimate), max(min(centre + half, 1.0), estimate))

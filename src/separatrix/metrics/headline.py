@@ -20,9 +20,7 @@ def headline(
         losses = -scores[np.arange(len(classes)), classes]
         figures["log_loss"] = positive(*_mean(losses, counts * (losses < -NEVER / 2), groups))
     figures["auc"] = _auc(classes, scores, counts, groups)
-    figures["error"] = proportion(
-        *_mean(1.0 * (scores.argmax(axis=1) != classes), counts, groups), counts.sum()
-    )
+    figures["error"] = proportion(*_mean(1.0 * (scores.argmax(axis=1) != classes), counts, groups), counts.sum())
     return figures
 
 
@@ -39,9 +37,7 @@ def _auc(classes: Ints, scores: Floats, weights: Floats, groups: Ints | None) ->
     area, influence = 0.0, np.zeros(len(classes))
     for k in events:
         event = classes == k
-        _, rank = np.unique(
-            scores[:, 1] - scores[:, 0] if len(totals) == 2 else scores[:, k], return_inverse=True
-        )
+        _, rank = np.unique(scores[:, 1] - scores[:, 0] if len(totals) == 2 else scores[:, k], return_inverse=True)
         rest = totals.sum() - totals[k]
         at_event, at_rest = (
             np.bincount(rank, weights * event) / totals[k],
@@ -50,7 +46,5 @@ def _auc(classes: Ints, scores: Floats, weights: Floats, groups: Ints | None) ->
         beaten, beating = at_rest.cumsum() - at_rest / 2, 1 - at_event.cumsum() + at_event / 2
         own = float(at_event @ beaten)
         area += own / len(events)
-        influence += np.where(event, (beaten[rank] - own) / totals[k], (beating[rank] - own) / rest) / len(
-            events
-        )
+        influence += np.where(event, (beaten[rank] - own) / totals[k], (beating[rank] - own) / rest) / len(events)
     return proportion(min(area, 1.0), standard_error(influence, weights, groups), totals[totals > 0].min())

@@ -158,9 +158,7 @@ def plain_labels(classes: NDArray[Any]) -> tuple[str, list[Label]]:
     for name, kind in _OBJECTS.items():
         if all(isinstance(value, kind) for value in values):
             return name, [str(v) for v in values] if kind is str else msgspec.to_builtins(values)
-    raise DataError(
-        f"Labels of type {type(values[0]).__name__} cannot be saved. Use text, numbers, booleans or dates."
-    )
+    raise DataError(f"Labels of type {type(values[0]).__name__} cannot be saved. Use text, numbers, booleans or dates.")
 
 
 def _typed_labels(class_type: str, labels: list[Label]) -> NDArray[Any]:

@@ -120,8 +120,6 @@ def load(path: PathLike) -> Model:
     try:
         return Model(**file.decode(source.read_bytes()))
     except OSError as error:
-        raise DataError(
-            f"Cannot read the model {str(source)!r}: {error.strerror}. Check the path."
-        ) from error
+        raise DataError(f"Cannot read the model {str(source)!r}: {error.strerror}. Check the path.") from error
     except DataError as error:
         raise DataError(f"Cannot load {str(source)!r}: {error}") from error

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from separatrix.blocks.block import Block, Floats
+from separatrix.blocks.block import Block, Floats, Mask
 
 # The intercept of a class that has no rows yet. JSON cannot hold minus infinity.
 NEVER = -1e300
@@ -33,12 +33,12 @@ class Score:
 
     def work_width(self) -> int:
         """The doubles that scoring one row takes, beside the row itself."""
-        classes, terms = self.coef.shape
+        classes, terms = map(int, self.coef.shape)
         if self.root is None:
             return 2 * classes
-        return 2 * classes + (classes * self.root.shape[1] if self.root.ndim == 3 else terms)
+        return 2 * classes + (classes * len(self.root[0]) if self.root.ndim == 3 else terms)
 
-    def among(self, present: np.typing.NDArray[np.bool_]) -> "Score":
+    def among(self, present: Mask) -> "Score":
         """This score within a longer list of classes, of which it covers those marked present."""
 
         def widened(values: Floats, filler: float = 0.0) -> Floats:

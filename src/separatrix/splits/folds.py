@@ -59,9 +59,7 @@ def from_assignment(assignment: Ints, weights: Floats | None) -> list[Fold]:
 
 
 def whole_rows(train: Ints, test: Ints, weights: Floats | None) -> Fold:
-    return Fold(
-        train, None if weights is None else weights[train], test, None if weights is None else weights[test]
-    )
+    return Fold(train, None if weights is None else weights[train], test, None if weights is None else weights[test])
 
 
 def _deal_rows(classes: Ints, count: int, rng: np.random.Generator) -> Ints:
@@ -92,15 +90,11 @@ def _deal_counts(classes: Ints, counts: Ints, folds: int, rng: np.random.Generat
     return held
 
 
-def _deal_groups(
-    classes: Ints, weights: Floats | None, groups: Ints, count: int, rng: np.random.Generator
-) -> Ints:
+def _deal_groups(classes: Ints, weights: Floats | None, groups: Ints, count: int, rng: np.random.Generator) -> Ints:
     """Give each group, the largest first, to the fold that has least of the group's classes so far."""
     _, groups = np.unique(groups, return_inverse=True)
     n_groups, n_classes = int(groups.max()) + 1, int(classes.max()) + 1
-    shares = np.bincount(groups * n_classes + classes, weights, n_groups * n_classes).reshape(
-        n_groups, n_classes
-    )
+    shares = np.bincount(groups * n_classes + classes, weights, n_groups * n_classes).reshape(n_groups, n_classes)
     shares = shares / np.maximum(shares.sum(axis=0), np.finfo(float).tiny)
     order = rng.permutation(n_groups)
     order = order[np.argsort(-shares[order].max(axis=1), kind="stable")]

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from separatrix.findings import DataError, Finding, quoted
 from separatrix.study.options import Options
@@ -36,23 +38,13 @@ def choose_columns(table: Table, options: Options) -> Columns:
     for name in options.feature:
         if name in taken:
             raise DataError(f"Column {name!r} is the {taken[name]} column, so it cannot be a feature too.")
-    offered = [
-        name
-        for name in dict.fromkeys(options.feature or table.names)
-        if name not in (*taken, *options.ignore)
-    ]
-    doubted = [
-        name for name in offered if name not in (*options.feature, *options.categorical, *options.allow)
-    ]
-    dates = tuple(
-        name for name in doubted if isinstance(column := table.column(name), Levels) and column.holds_dates()
-    )
+    offered = [name for name in dict.fromkeys(options.feature or table.names) if name not in (*taken, *options.ignore)]
+    doubted = [name for name in offered if name not in (*options.feature, *options.categorical, *options.allow)]
+    dates = tuple(name for name in doubted if isinstance(column := table.column(name), Levels) and column.holds_dates())
     identifiers = tuple(name for name in doubted if name not in dates and _is_identifier(table, name))
     findings = [
         *_set_aside("identifier", identifiers, "it names rows and does not describe them", "--allow it"),
-        *_set_aside(
-            "date_column", dates, "it holds dates", "turn it into a number, such as days since a start"
-        ),
+        *_set_aside("date_column", dates, "it holds dates", "turn it into a number, such as days since a start"),
     ]
     features = tuple(name for name in offered if name not in (*identifiers, *dates))
     if not features:
@@ -61,10 +53,7 @@ def choose_columns(table: Table, options: Options) -> Columns:
 
 
 def _set_aside(kind: str, names: Sequence[str], reason: str, cure: str) -> list[Finding]:
-    return [
-        Finding(kind, f"Set aside {quoted([name])}, as {reason}. To use it, {cure}.", (name,))
-        for name in names
-    ]
+    return [Finding(kind, f"Set aside {quoted([name])}, as {reason}. To use it, {cure}.", (name,)) for name in names]
 
 
 def _is_identifier(table: Table, name: str) -> bool:
@@ -76,9 +65,7 @@ def _is_identifier(table: Table, name: str) -> bool:
         head = column.values[:_LEAST_ROWS]
         if (head[~np.isnan(head)] % 1).any():
             return False
-        return _is_serial(
-            column.values[~column.missing()], named, bool({words[0], words[-1]} & _NUMBER_WORDS)
-        )
+        return _is_serial(column.values[~column.missing()], named, bool({words[0], words[-1]} & _NUMBER_WORDS))
     present = column.codes[column.codes >= 0]
     distinct = np.count_nonzero(np.bincount(present))
     return bool(
@@ -87,7 +74,7 @@ def _is_identifier(table: Table, name: str) -> bool:
     )
 
 
-def _is_serial(values: np.typing.NDArray[np.number], named: bool, numbered: bool) -> bool:
+def _is_serial(values: NDArray[Any], named: bool, numbered: bool) -> bool:
     if not (named or numbered) and len(np.unique(values[:1000])) < min(len(values), 1000):
         return False
     if len(values) == 0 or (values % 1).any():

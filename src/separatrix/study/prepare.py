@@ -31,9 +31,7 @@ def prepare(table: Table, options: Options) -> Prepared:
         raise DataError("The table has a header but no rows. Check the export.")
     columns = choose_columns(table, options)
     categorical = [name for name in options.categorical if name in columns.features]
-    terms = Terms(
-        categorical=categorical, reference=_references(options.reference, table), missing=options.missing
-    )
+    terms = Terms(categorical=categorical, reference=_references(options.reference, table), missing=options.missing)
     data = labelled(
         table.select(columns.features),
         table.column(options.target),
@@ -59,9 +57,7 @@ def _references(given: Any, table: Table) -> dict[str, Any]:
     for text in given:
         if "=" not in text:
             raise DataError(f"The reference {text!r} names no level. Write it as COLUMN=LEVEL.")
-        name = max(
-            (name for name in table.names if text.startswith(f"{name}=")), key=len, default=text.split("=")[0]
-        )
+        name = max((name for name in table.names if text.startswith(f"{name}=")), key=len, default=text.split("=")[0])
         references[name] = text[len(name) + 1 :]
     return references
 
@@ -84,6 +80,4 @@ def _event(data: Labelled, positive: Any) -> int | None:
     for spellings, text in ((names, str(positive)), (plain, level_text(positive).casefold())):
         if text in spellings:
             return spellings.index(text)
-    raise DataError(
-        f"The target {data.target!r} has no class {str(positive)!r}. {suggestion(str(positive), names)}"
-    )
+    raise DataError(f"The target {data.target!r} has no class {str(positive)!r}. {suggestion(str(positive), names)}")

@@ -78,7 +78,8 @@ def run(table: Table, options: Options, progress: Progress = lambda *_: None) ->
         raise DataError("Without validation there is no way to choose among models. Name one, or validate.")
     prepared = prepare(table, options)
     data, findings = prepared.data, list(prepared.findings)
-    folds, compared, name = None, [], next(iter(methods))
+    compared: list[Candidate] = []
+    folds, name = None, next(iter(methods))
     if options.validate:
         folds, compared, on_folds = _compare(prepared, methods, options, progress)
         name = min(compared, key=lambda candidate: candidate.metrics[folds.criterion].estimate).name
@@ -116,9 +117,7 @@ def _compare(
 
     compared = []
     for name, method in methods.items():
-        validation = cross_validate(
-            method, prepared.data, prepared.terms, folds, options.seed, partial(advance, name)
-        )
+        validation = cross_validate(method, prepared.data, prepared.terms, folds, options.seed, partial(advance, name))
         compared.append(Candidate(name, dict(validation.metrics)))
     criterion = "log_loss" if all(method.probabilistic for method in methods.values()) else "error"
     return Folds(len(folds), options.groups, options.seed, criterion), compared, findings

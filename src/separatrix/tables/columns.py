@@ -80,9 +80,7 @@ def from_array(values: NDArray[Any], name: str) -> Column:
         return _without(values, np.isnat(values))
     if kind in "OT":
         return _from_objects(values.tolist(), name)
-    raise CellTypeError(
-        f"Complex data not supported: {name!r} holds {values.dtype}. Give real numbers or text."
-    )
+    raise CellTypeError(f"Complex data not supported: {name!r} holds {values.dtype}. Give real numbers or text.")
 
 
 def as_levels(column: Column) -> Levels:
@@ -104,7 +102,7 @@ def as_levels(column: Column) -> Levels:
 
 def level_text(value: Any) -> str:
     """The text that a schema knows a level by. The numbers 2 and 2.0 are the same level."""
-    if isinstance(value, float | np.floating) and abs(value) < 1e16 and value == int(value):
+    if isinstance(value, float | np.floating) and abs(float(value)) < 1e16 and value == int(value):
         return str(int(value))
     return label_text(value)
 
@@ -159,9 +157,7 @@ def from_distinct(codes: Ints, distinct: list[Any], name: str) -> Column:
     if distinct and all(isinstance(value, bool | np.bool_) for value in distinct):
         return booleans(np.array(distinct)[codes], codes < 0)
     if all(isinstance(value, numbers.Number) for value in distinct):
-        if distinct and all(
-            isinstance(value, numbers.Integral) and abs(int(value)) < 1 << 63 for value in distinct
-        ):
+        if distinct and all(isinstance(value, numbers.Integral) and abs(int(value)) < 1 << 63 for value in distinct):
             return Numbers(np.array(distinct, dtype=np.int64)[codes], codes < 0)
         return Numbers(np.array([*distinct, np.nan], dtype=np.float64)[codes])
     try:

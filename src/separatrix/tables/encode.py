@@ -42,7 +42,6 @@ class Encoder:
         self.findings: list[Finding] = []
         self._surprises: dict[str, float] = {}  # missing cells in columns that had none in training
         self._coded: list[_Coded] = []
-        self._numbers = self._filled = self._flagged = ()
         self._sparse: dict[int, Csr] | None = None
         self.width = len(schema.terms)  # the doubles that one row takes in a block
         self._direct = schema.plain
@@ -88,7 +87,8 @@ class Encoder:
         self._names = tuple(column.name for column, _ in numbers)
         self._read = self.table.numbers(self._names)
         self._means = np.array([column.mean for column, _ in numbers])
-        self._flagged = self._filled = np.flatnonzero([column.indicator for column, _ in numbers])
+        self._flagged = np.flatnonzero([column.indicator for column, _ in numbers])
+        self._filled = self._flagged
         self._sparse_at = np.array([term for coded in self._coded for term in coded.place], dtype=np.intp)
         dense_at = np.arange(len(self.schema.terms))
         if len(self._sparse_at) > _MOST_DENSE_LEVELS and self.table.count * len(dense_at) > _SMALL:

@@ -50,9 +50,7 @@ def as_column(data: Any, name: str) -> Column:
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1:
-        raise DataError(
-            f"{name} should be a 1d array with one value for each row, but has shape {values.shape}."
-        )
+        raise DataError(f"{name} should be a 1d array with one value for each row, but has shape {values.shape}.")
     return from_array(values, name)
 
 

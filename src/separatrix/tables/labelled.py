@@ -34,18 +34,14 @@ class Labelled:
         return self.table.count
 
     def label_texts(self) -> tuple[str, ...]:
-        return tuple(
-            map(label_text, self.labels.tolist() if self.labels.dtype.kind in "iuO" else self.labels)
-        )
+        return tuple(map(label_text, self.labels.tolist() if self.labels.dtype.kind in "iuO" else self.labels))
 
     def take(self, rows: Ints, weights: Floats | None) -> "Labelled":
         """Some of the rows, with these weights. The labels stay, even those that no row has any more."""
         classes = self.classes[rows]
         totals = np.bincount(classes, weights, len(self.labels)).astype(np.float64)
         groups = None if self.groups is None else self.groups[rows]
-        return Labelled(
-            self.table.take(rows), self.target, self.labels, classes, totals, weights, groups, rows
-        )
+        return Labelled(self.table.take(rows), self.target, self.labels, classes, totals, weights, groups, rows)
 
     def compact(self) -> "Labelled":
         """The same rows, with only the labels that occur in them."""
@@ -132,9 +128,7 @@ def _row_weights(table: Table, column: Column) -> Floats:
             "give a finite number, 0 or more."
         )
     if not weights.any():
-        raise DataError(
-            "Every weight is zero, so there are no rows to fit. Give some rows a positive weight."
-        )
+        raise DataError("Every weight is zero, so there are no rows to fit. Give some rows a positive weight.")
     return weights
 
 
@@ -177,11 +171,7 @@ def _check_classes(labels: NDArray[Any], rows: float, name: str) -> None:
     if labels.dtype.kind == "f" and not np.isfinite(labels).all():
         raise DataError(f"The target {name!r} has an infinite value. Correct it, or leave the cell empty.")
     fractional = labels.dtype.kind == "f" and bool((labels % 1).any())
-    if (
-        (fractional and (count > 10 or count > max(2, rows / 2)))
-        or count > max(20, rows / 2)
-        or count > MOST_CLASSES
-    ):
+    if (fractional and (count > 10 or count > max(2, rows / 2))) or count > max(20, rows / 2) or count > MOST_CLASSES:
         what = "is continuous" if labels.dtype.kind in "iuf" else "has too many classes"
         raise DataError(
             f"The target {name!r} {what}: it has {count:,} different values in {counted(rows, 'row')}. "
@@ -191,7 +181,7 @@ def _check_classes(labels: NDArray[Any], rows: float, name: str) -> None:
 
 def _recode(levels: Levels, totals: Floats, labels: NDArray[Any], name: str) -> Ints:
     """Each row's place in `labels`, in the narrowest type, which sorts fastest."""
-    dtype = np.uint8 if len(labels) < 256 else np.uint16
+    dtype: Any = np.uint8 if len(labels) < 256 else np.uint16
     if labels.dtype == levels.values.dtype and np.array_equal(labels, levels.values):
         return levels.codes.astype(dtype)
     place = {label: index for index, label in enumerate(labels.tolist())}

@@ -34,8 +34,7 @@ def learn(
     seen = survey(table, numeric, weights)
     missing = dict(zip(numeric, seen.missing.tolist(), strict=True))
     columns: dict[str, Number | Category] = {
-        name: Number(name, mean, missing[name] > 0)
-        for name, mean in zip(numeric, seen.mean.tolist(), strict=True)
+        name: Number(name, mean, missing[name] > 0) for name, mean in zip(numeric, seen.mean.tolist(), strict=True)
     }
     for name in table.names:
         if name not in columns:
@@ -46,9 +45,7 @@ def learn(
                     "start, or leave it out."
                 )
             missing[name] = np.count_nonzero(levels.missing())
-            columns[name] = _category(
-                name, levels, weights, reference.get(name), terms.min_count, keep_unused
-            )
+            columns[name] = _category(name, levels, weights, reference.get(name), terms.min_count, keep_unused)
     gaps = {name: missing[name] for name in table.names if missing[name]}
     if gaps and terms.missing == "raise":
         refuse_missing(table, next(iter(gaps)))
@@ -58,11 +55,7 @@ def learn(
 
 def column_name(table: Table, column: Any) -> str:
     """The name of a column that is given by name or by position."""
-    if (
-        isinstance(column, int | np.integer)
-        and str(column) not in table.names
-        and 0 <= column < len(table.names)
-    ):
+    if isinstance(column, int | np.integer) and str(column) not in table.names and 0 <= column < len(table.names):
         return table.names[column]
     return table.require(str(column), "feature column")
 
@@ -74,7 +67,8 @@ def _category(
     found: dict[str, float] = {}
     for value, count in zip(column.values, counts, strict=True):
         if count > 0 or keep_unused:
-            found[text] = found.get(text := level_text(value), 0.0) + count
+            text = level_text(value)
+            found[text] = found.get(text, 0.0) + count
     baseline = None if reference is None else level_text(reference)
     if baseline is not None and baseline not in (known := [*map(level_text, column.values)]):
         raise DataError(f"Column {name!r} has no level {baseline!r}. {suggestion(baseline, known)}")

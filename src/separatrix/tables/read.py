@@ -25,6 +25,4 @@ def read_frame(path: PathLike, text: Collection[str] = ()) -> pl.DataFrame:
             return pl.read_csv(source, schema_overrides=spelled, infer_schema_length=None)
     except (pl.exceptions.PolarsError, OSError) as error:
         cause = str(error).splitlines()[0]
-        raise DataError(
-            f"Cannot read {str(path)!r}: {cause}. Save it as CSV in UTF-8, or as Parquet."
-        ) from error
+        raise DataError(f"Cannot read {str(path)!r}: {cause}. Save it as CSV in UTF-8, or as Parquet.") from error

@@ -64,9 +64,7 @@ class Table:
             selected._columns = self._columns if renamed is None else {}
             return selected
         old_name = dict(zip(new_names, names, strict=True))
-        return Table(
-            new_names, self.count, lambda name: self._whole(old_name[name]), None, self.named, self._index
-        )
+        return Table(new_names, self.count, lambda name: self._whole(old_name[name]), None, self.named, self._index)
 
     def numbers(self, names: tuple[str, ...]) -> Callable[[slice], Floats]:
         """A function that gives a run of rows of these columns as doubles, with NaN for a missing cell.
@@ -102,9 +100,7 @@ class Table:
             else:
                 assert self._matrix is not None
                 values = self._matrix[:, self.names.index(name)]
-                self._columns[name] = from_array(
-                    values.view(np.uint8) if values.dtype == bool else values, name
-                )
+                self._columns[name] = from_array(values.view(np.uint8) if values.dtype == bool else values, name)
         return self._columns[name]
 
     def _as_numbers(self, name: str) -> NDArray[Any]:

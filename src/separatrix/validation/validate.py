@@ -34,9 +34,7 @@ def plan_folds(data: Labelled, count: int, seed: int) -> tuple[list[Fold], list[
         raise DataError(f"The number of folds is {count!r}. Give a whole number, 2 or more.")
     folds = make_folds(data.classes, data.weights, data.groups, count, np.random.default_rng(seed))
     if len(folds) < 2:
-        raise DataError(
-            "All the rows are in one group, so none can be held out. Choose another group column."
-        )
+        raise DataError("All the rows are in one group, so none can be held out. Choose another group column.")
     n_classes = len(data.labels)
     spread = sum(np.bincount(data.classes[fold.test], minlength=n_classes) > 0 for fold in folds)
     small = np.flatnonzero((spread < len(folds)) & ((data.class_weights < count) | (spread == 1)))
@@ -63,9 +61,7 @@ def cross_validate(
     parts = []
     for fold in folds:
         model = fit_fold(method, data, fold, terms, seed).model
-        parts.append(
-            model.apply(data.table.take(fold.test), log_softmax if method.probabilistic else np.asarray)[0]
-        )
+        parts.append(model.apply(data.table.take(fold.test), log_softmax if method.probabilistic else np.asarray)[0])
         advance()
     scores, rows = np.concatenate(parts), np.concatenate([fold.test for fold in folds])
     weights = None if data.weights is None else np.concatenate([fold.test_weights for fold in folds])
@@ -73,5 +69,5 @@ def cross_validate(
     metrics = headline(data.classes[rows], scores, weights, groups, method.probabilistic)
     values = np.exp(scores) if method.probabilistic else scores
     shares = 1.0 if weights is None or data.weights is None else weights / data.weights[rows]
-    proba = np.column_stack([np.bincount(rows, column * shares, len(data)) for column in values.T])
+    proba = np.column_stack([np.bincount(rows, column * shares, len(data)) for column in values.T]).astype(float)
     return Validation(data.labels, proba, metrics)
