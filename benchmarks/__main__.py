@@ -21,9 +21,7 @@ def main(
     only: Annotated[
         list[str] | None, typer.Argument(help="Rows, by number (9, 9a) or by a word of the title (lda).")
     ] = None,
-    guise: Annotated[
-        list[str] | None, typer.Option(help=f"Repeatable: all, or one of {', '.join(GUISES)}.")
-    ] = None,
+    guise: Annotated[list[str] | None, typer.Option(help=f"Repeatable: all, or one of {', '.join(GUISES)}.")] = None,
     scale: Annotated[float, typer.Option(help="Multiply the number of rows by this.")] = 1.0,
     budget: Annotated[
         float, typer.Option(min=0, help="Seconds for a contestant to answer accurately; grows with --scale.")

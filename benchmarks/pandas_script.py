@@ -17,9 +17,7 @@ def main(data: str, model: str, engine: str, solver: str, tolerance: str) -> Non
     y, weights = frame.pop("y"), frame.pop("w") if "w" in frame else None
     fitted = LogisticRegression(C=math.inf, solver=solver, tol=float(tolerance), max_iter=10_000)
     fitted.fit(frame, y, sample_weight=weights)
-    Path(model).write_text(
-        json.dumps({"intercept": fitted.intercept_.tolist(), "coef": fitted.coef_.tolist()})
-    )
+    Path(model).write_text(json.dumps({"intercept": fitted.intercept_.tolist(), "coef": fitted.coef_.tolist()}))
 
 
 if __name__ == "__main__":

@@ -14,8 +14,9 @@ import joblib
 from benchmarks.worker import ContestantError, Stage, Worker, started
 from benchmarks.workload import GUISE_GOAL, PLAIN, Check, Contestant, Variant, Workload
 
-HOPELESS = 2.0  # a peer is dropped once a call takes this many times the leading peer's time...
+HOPELESS = 3.0  # a peer is dropped once a call takes this many times the leading peer's time...
 GRACE_SECONDS = 2.0  # ...and this much more, for what a first call loads or compiles
+CONTENDING = 1.3  # a peer within this factor of the leader is given repeats
 SETTLE_SECONDS = 0.2  # BLAS threads spin for a moment after the check has used them
 WARM_UP_SCALE = 0.01
 
@@ -67,7 +68,7 @@ def race(
 
     leader, lead = None, math.inf
     for peer in () if ours_only else workload.peers(data):
-        entry = _enter(peer, file, check, budget, HOPELESS * lead + GRACE_SECONDS, tuned=True)
+        entry = _enter(peer, file, check, budget, lead, tuned=True)
         show(entry)
         if entry.seconds is not None and entry.seconds < lead:
             leader, lead = entry, entry.seconds
@@ -81,10 +82,8 @@ def profile(workload: Workload[Any], variant: Variant) -> str:
         return worker.ask(None, Stage.profile)
 
 
-def _enter(
-    contestant: Contestant[Any], file: Path, check: Check, budget: float, patience: float, tuned: bool
-) -> Entry:
-    """Time a contestant in a process of its own.
+def _enter(contestant: Contestant[Any], file: Path, check: Check, budget: float, lead: float, tuned: bool) -> Entry:
+    """Time a contestant in a process of its own. `lead` is the time to beat.
 
     A peer's threads can fight those of BLAS, so a `tuned` one is also tried with BLAS held to one.
     """
@@ -94,46 +93,49 @@ def _enter(
     try:
         with started() as worker:
             worker.ask(None, Stage.load, file)
-            entry = _first_accurate(worker, contestant, check, budget, patience)
-            return _on_one_thread(worker, entry, check) if tuned and entry.seconds is not None else entry
+            entry = _first_accurate(worker, contestant, check, budget, lead)
+            return _on_one_thread(worker, entry, check, lead) if tuned else entry
     except ContestantError as failure:
         return Entry(contestant.name, f"failed: {failure}")
 
 
-def _first_accurate(
-    worker: Worker, contestant: Contestant[Any], check: Check, budget: float, patience: float
-) -> Entry:
-    """Time the first setting that passes. The search has `budget` seconds, and `patience` for one call."""
-    miss = ""
+def _first_accurate(worker: Worker, contestant: Contestant[Any], check: Check, budget: float, lead: float) -> Entry:
+    """Time the first setting whose answer passes, if the calls that find it fit in `budget` seconds."""
+    patience, miss = HOPELESS * lead + GRACE_SECONDS, ""
     for setting in contestant.settings:
         worker.ask(None, Stage.prepare, contestant, setting)
-        limit = max(0.0, min(patience, budget))
+        at, limit = f" at {setting}" if setting else "", max(0.0, min(patience, budget))
         try:
             seconds, answer = worker.ask(limit, Stage.attempt, None)
         except TimeoutError:
             cause = "too slow to lead" if patience <= budget else "out of budget"
-            return Entry(contestant.name, _joined(f"cut off after {limit:.1f} s", cause, setting, miss))
+            return Entry(contestant.name, _joined(f"cut off after {limit:.1f} s{at}", cause, miss))
         error = check.error(answer)
         if error <= check.tolerance:
-            sleep(SETTLE_SECONDS)
-            seconds = min(seconds, worker.ask(None, Stage.best_seconds, None))
-            return Entry(contestant.name, _joined(setting, f"error {error:.0e}"), seconds)
+            note = _joined(setting, f"error {error:.0e}")
+            return Entry(contestant.name, note, _best(worker, None, seconds, lead))
         budget -= seconds
-        miss = f"error {error:.1e} > {check.tolerance:.0e}" + (f" at {setting}" if setting else "")
+        miss = f"error {error:.1e} > {check.tolerance:.0e}{at}"
     return Entry(contestant.name, f"inaccurate: {miss}")
 
 
-def _on_one_thread(worker: Worker, entry: Entry, check: Check) -> Entry:
+def _on_one_thread(worker: Worker, entry: Entry, check: Check, lead: float) -> Entry:
     """The entry with BLAS held to one thread, if that is faster and still accurate."""
-    assert entry.seconds is not None
-    sleep(SETTLE_SECONDS)
-    first, answer = worker.ask(None, Stage.attempt, 1)
-    if first > HOPELESS * entry.seconds and first > SETTLE_SECONDS:
+    if entry.seconds is None:
         return entry
-    seconds = min(first, worker.ask(None, Stage.best_seconds, 1))
+    first, answer = worker.ask(None, Stage.attempt, 1)
+    seconds = _best(worker, 1, first, min(lead, entry.seconds))
     if seconds < entry.seconds and check.error(answer) <= check.tolerance:
         return Entry(entry.name, f"{entry.note}, one BLAS thread ({entry.seconds:.3g} s on all)", seconds)
     return entry
+
+
+def _best(worker: Worker, blas_threads: int | None, first: float, lead: float) -> float:
+    """The best of several calls, unless the first was too far behind `lead` for repeats to matter."""
+    if first > CONTENDING * lead + SETTLE_SECONDS:
+        return first
+    sleep(SETTLE_SECONDS)
+    return min(first, worker.ask(None, Stage.best_seconds, blas_threads))
 
 
 def _added_bytes(workload: Workload[Any], variant: Variant, file: Path) -> int:

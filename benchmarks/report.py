@@ -33,7 +33,7 @@ def entry_line(entry: Entry) -> str:
 def race_row(key: str, title: str, race: Race) -> Row:
     failed = race.ours.seconds is None
     if race.ratio is None:
-        ratio, result = "-", "FAILED" if failed else "no peer"
+        ratio, result = "-", "FAILED" if failed else "accurate"
     else:  # rounded down, so that a ratio short of its goal never prints as the goal
         ratio, result = f"{math.floor(100 * race.ratio) / 100:.2f}x", _met(race.ratio >= race.goal)
     peer = (race.leader.name, _seconds(race.leader.seconds)) if race.leader else ("-", "-")

@@ -4,6 +4,7 @@ Its spinning threads and patched modules end with it, and a hopeless call can be
 """
 
 import cProfile
+import ctypes
 import io
 import multiprocessing
 import os
@@ -32,7 +33,7 @@ Reply = TypeVar("Reply")
 
 REPEATS = 5
 LEAST_SECONDS = 0.5  # short calls repeat for this long
-MOST_SECONDS = 4.0  # long calls stop repeating after this long
+MOST_SECONDS = 3.0  # long calls stop repeating after this long
 
 
 class ContestantError(Exception):
@@ -75,6 +76,7 @@ class Stage:
 
     def added_bytes(self) -> int:
         """How far one call lifts the resident size, by Linux's count, which sees native allocations too."""
+        ctypes.CDLL(None).malloc_trim(0)  # or the call could reuse freed pages unseen
         Path("/proc/self/clear_refs").write_text("5")  # resets the peak to the present size
         before = _peak_bytes()
         self.call()

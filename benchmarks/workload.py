@@ -78,8 +78,6 @@ class Study:
     run: Callable[[Variant], tuple[str, bool]]
 
 
-def ladder(
-    prepare: Callable[[float, Data], Call], tolerances: Iterable[float]
-) -> dict[str, Callable[[Data], Call]]:
+def ladder(prepare: Callable[[float, Data], Call], tolerances: Iterable[float]) -> dict[str, Callable[[Data], Call]]:
     """The settings of an iterative peer, from the loosest tolerance to the tightest."""
     return {f"tol {tol:.0e}": partial(prepare, tol) for tol in sorted(tolerances, reverse=True)}

@@ -109,8 +109,6 @@ WORKLOADS = (
         peers=_peers,
         check=lambda csv: log_loss_check(csv.table),
         skips=frozenset({"float32", "column-major", "pandas", "polars"}),
-        profiled=Contestant(
-            "separatrix", {"": lambda csv: partial(_run_here, _our_command(csv))}, _our_coefficients
-        ),
+        profiled=Contestant("separatrix", {"": lambda csv: partial(_run_here, _our_command(csv))}, _our_coefficients),
     ),
 )

@@ -43,9 +43,7 @@ def _peers(table: Table) -> list[Contestant[Table]]:
         peers.append(Contestant(f"{name} LinearRegression", settings, predicted, package))
     peers.append(Contestant("scikit-learn svd", {"": partial(_ridge, "svd", 0.0)}, decision))
     for solver in ("lsqr", "sparse_cg", "sag", "saga"):
-        peers.append(
-            Contestant(f"scikit-learn {solver}", ladder(partial(_ridge, solver), TOLERANCES), decision)
-        )
+        peers.append(Contestant(f"scikit-learn {solver}", ladder(partial(_ridge, solver), TOLERANCES), decision))
     return either_precision(table, peers)
 
 

@@ -1,6 +1,7 @@
 """Rows 1 to 6: unpenalised logistic regression."""
 
 import math
+import os
 from functools import partial
 from typing import Any
 
@@ -27,7 +28,10 @@ def _codes(labels: Any) -> Any:
 
 def _scikit(name: str, package: str, solver: str) -> Contestant[Table]:
     def prepare(tol: float, table: Table) -> Call:
-        C = 1e12 if solver == "liblinear" else math.inf  # liblinear insists on a penalty
+        # Without a penalty liblinear refuses, and intelex silently hands the fit back to scikit-learn.
+        # It hands back newton-cg too, outside its preview mode.
+        C = 1e12 if solver == "liblinear" or package == "sklearnex" else math.inf
+        os.environ["SKLEARNEX_PREVIEW"] = "1"
         estimator = f"{package}.linear_model:LogisticRegression"
         return fitting(estimator, table, C=C, solver=solver, tol=tol, max_iter=MAX_ITER, random_state=0)
 
