@@ -94,9 +94,10 @@ def independent_terms(rows: Rows | None, terms: Ints, mean: Floats, scatter: Flo
         whitened[:, doubtful] = whitened[doubtful].T
         whitened[np.ix_(doubtful, doubtful)] = own
     unit = np.square(root.diagonal())  # turns a variance of the term into one of its residual
-    spread = np.maximum(whitened.diagonal(), 1e-4 * RANK_TOLERANCE * variance * unit)
+    floor = 1e-26 * variance * unit  # above the rounding of an exact zero, so that nothing is regressed on that
+    spread = np.maximum(whitened.diagonal(), floor)
     np.fill_diagonal(whitened, spread)
-    pivots = nudged(whitened, 1e-12 + 1e-4 * RANK_TOLERANCE * variance * unit / spread).root.diagonal() ** -2.0
+    pivots = nudged(whitened, 1e-12 + floor / spread).root.diagonal() ** -2.0
     # A residual cannot be told from zero below the rounding of the cells that it is made of.
     rounding = rows.class_weights.sum() * np.square(_ROUNDING * (np.abs(root) @ np.abs(mean[terms])))
     return pivots > np.maximum(np.maximum(RANK_TOLERANCE * variance * unit, 1e-10 * spread), rounding)  # type: ignore[no-any-return]

@@ -132,5 +132,5 @@ def count_distinct(rows: Rows, most: int) -> int:
                 break
         return found
 
-    distinct = rows.fold(keys, lambda a, b: a if len(a) >= most else a | b)
+    distinct: set[int] = rows.fold(keys, lambda a, b: a if len(a) >= most else a | b)
     return min(len(distinct), most)

@@ -130,19 +130,28 @@ def _quasi_newton_step(gradient: Floats, metric: Metric, memory: deque[tuple[Flo
 def line_search(objective: Objective, point: Point, step: Floats, decrement: float, curved: bool) -> Point | None:
     """Take the whole step if the value falls enough, and otherwise less of it. None if nothing helps.
 
-    Near the optimum the fall is lost in the value's rounding, so there the slope decides.
+    Near the optimum the fall is lost in the value's rounding, so there the slope decides. A log loss
+    grows linearly, so a wild step is cut in proportion to its rise. If that cuts it so far that
+    the slope has hardly changed, bisect the logarithm of its length.
     """
     length, size = 1.0, abs(point.value) + 1e-300
+    best, too_short, too_long = None, 0.0, 1.0
     for _ in range(_MOST_BACKTRACKS):
         trial = objective.at(point.theta - length * step, curved and length == 1.0)
-        rise = trial.value - point.value
-        if rise <= -1e-4 * length * decrement:
-            return trial
-        if rise <= 1e-9 * size and np.vdot(trial.gradient, step) >= -0.8 * decrement:
-            return trial
-        if math.isfinite(rise):
+        rise, slope = trial.value - point.value, float(np.vdot(trial.gradient, step))
+        if rise <= -1e-4 * length * decrement or (rise <= 1e-9 * size and slope >= -0.8 * decrement):
+            if slope <= 0.9 * decrement or too_long <= 2 * length:
+                return trial
+            best, too_short = trial, length
+        else:
+            too_long = length
+        if too_short > 0:
+            if too_long <= 2 * too_short:
+                break
+            length = math.sqrt(too_short * too_long)
+        elif math.isfinite(rise):
             parabola = 0.5 * length * decrement / (rise + length * decrement)
             length *= min(0.5, max(parabola, 0.1), size / max(rise, size))
         else:
             length *= 0.1
-    return None
+    return best

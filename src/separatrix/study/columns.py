@@ -63,7 +63,7 @@ def _is_identifier(table: Table, name: str) -> bool:
     column = table.column(name)
     if isinstance(column, Numbers):
         head = column.values[:_LEAST_ROWS]
-        if (head[~np.isnan(head)] % 1).any():
+        if (head[np.isfinite(head)] % 1).any():
             return False
         return _is_serial(column.values[~column.missing()], named, bool({words[0], words[-1]} & _NUMBER_WORDS))
     present = column.codes[column.codes >= 0]
@@ -77,7 +77,7 @@ def _is_identifier(table: Table, name: str) -> bool:
 def _is_serial(values: NDArray[Any], named: bool, numbered: bool) -> bool:
     if not (named or numbered) and len(np.unique(values[:1000])) < min(len(values), 1000):
         return False
-    if len(values) == 0 or (values % 1).any():
+    if len(values) == 0 or (values != values.round()).any():
         return False
     distinct = len(np.unique(values))
     if named:

@@ -1,0 +1,155 @@
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from typer.testing import CliRunner
+
+import separatrix as sx
+from separatrix.cli.app import app
+
+
+def run(*words):
+    return CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
+
+
+@pytest.fixture
+def frame():
+    rng = np.random.default_rng(0)
+    dose = rng.normal(size=120)
+    return pl.DataFrame(
+        {
+            "patient_id": np.arange(1000, 1120),
+            "dose": dose,
+            "ward": rng.choice(["east", "north", "west"], 120),
+            "count": rng.integers(1, 4, 120),
+            "outcome": np.where(2 * dose + rng.logistic(size=120) > 1, "ill", "well"),
+        }
+    )
+
+
+@pytest.fixture
+def data(frame, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame.write_csv("ward.csv")
+    return "ward.csv"
+
+
+def results(folder="ward-separatrix"):
+    return json.loads(Path(folder, "results.json").read_text())
+
+
+def test_fit_then_predict(data, frame):
+    fitted = run("fit", data, "--target", "outcome", "--folds", 3)
+    assert fitted.exit_code == 0
+    assert "'ill'" in fitted.stdout
+    assert len(fitted.stdout.splitlines()) <= 24
+    assert "patient_id" in fitted.stderr
+    found = results()
+    assert (found["positive"], found["rows"], found["features"]) == ("ill", 120, ["dose", "ward", "count"])
+    assert {"logistic", "ridge", "lda", "qda", "naive-bayes"} <= {c["name"] for c in found["candidates"]}
+    assert found["performance"]["auc"]["lower"] > 0.7
+    assert found["candidates"] == sx.fit(frame, target="outcome", folds=3).results["candidates"]
+    written = pl.read_csv(io.StringIO(run("predict", "ward-separatrix/model.json", data).stdout))
+    assert written.columns == ["patient_id", "predicted", "p_ill", "p_well"]
+    model = sx.load("ward-separatrix/model.json")
+    np.testing.assert_array_equal(written["p_ill", "p_well"], model.predict_proba(frame))
+    assert written["predicted"].to_list() == model.predict(frame).tolist()
+
+
+def test_options_reach_the_model(data, frame):
+    options = "--model logistic --no-validate --weights count --reference ward=west --positive well --ignore patient_id"
+    assert "ward=east" in run("fit", data, "--target", "outcome", *options.split()).stdout
+    assert results()["positive"] == "well"
+    expected = sx.LogisticRegression().fit(frame["dose", "ward"], frame["outcome"], frame["count"])
+    np.testing.assert_allclose(sx.load("ward-separatrix").predict_proba(frame), expected.predict_proba(frame))
+
+
+def test_least_squares_gives_scores_in_parquet(data, frame):
+    frame.write_parquet("ward.parquet")
+    run("fit", "ward.parquet", "--target", "outcome", "--model", "least-squares")
+    run("predict", "ward-separatrix/model.json", "ward.parquet", "--keep", "ward", "--out", "p.parquet")
+    assert pl.read_parquet("p.parquet").columns == ["ward", "predicted", "score_ill", "score_well"]
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "words"),
+    [
+        (lambda f: f, ["--target", "Outcom"], ["'Outcom'", "Did you mean 'outcome'?"]),
+        (lambda f: f.head(0), [], ["no rows"]),
+        (lambda f: f.with_columns(outcome=pl.lit("ill")), [], ["one class", "'ill'"]),
+        (lambda f: f, ["--target", "dose"], ["'dose'", "continuous"]),
+        (lambda f: f.with_columns(dose=f["dose"].clone().scatter(4, np.inf)), [], ["'dose'", "infinite", "row 5"]),
+        (
+            lambda f: f.with_columns(count=f["count"].clone().scatter(6, -2)),
+            ["--weights", "count"],
+            ["negative", "row 7"],
+        ),
+        (lambda f: f, ["--model", "ldaa"], ["Did you mean 'lda'?"]),
+        (lambda f: f, ["--positive", "sick"], ["no class 'sick'"]),
+        (lambda f: f, ["--folds", "1"], ["2 or more"]),
+    ],
+)
+def test_a_mistake_is_named_and_leaves_earlier_output_whole(data, frame, change, options, words):
+    run("fit", data, "--target", "outcome", "--no-validate")
+    before = {path: path.read_bytes() for path in Path("ward-separatrix").iterdir()}
+    change(frame).write_csv(data)
+    failed = run("fit", data, "--target", "outcome", *options)
+    assert failed.exit_code == 2
+    assert [word for word in [data, *words] if word not in failed.stderr] == []
+    assert {path: path.read_bytes() for path in Path("ward-separatrix").iterdir()} == before
+
+
+def test_an_interruption_while_writing_leaves_earlier_output_whole(data, monkeypatch):
+    run("fit", data, "--target", "outcome", "--no-validate")
+    before = {path: path.read_bytes() for path in Path("ward-separatrix").iterdir()}
+    write = Path.write_bytes
+
+    def interrupted(path, content):
+        write(path, content)
+        if path.name.endswith("results.json"):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Path, "write_bytes", interrupted)
+    assert run("fit", data, "--target", "outcome", "--no-validate", "--model", "qda").exit_code == 130
+    assert {path: path.read_bytes() for path in Path("ward-separatrix").iterdir()} == before
+
+
+def test_a_class_of_one_row_is_a_finding(data, frame):
+    frame.with_columns(outcome=frame["outcome"].clone().scatter(0, "gone")).write_csv(data)
+    assert run("fit", data, "--target", "outcome", "--folds", 3).exit_code == 0
+    assert [f["classes"] for f in results()["findings"] if f["kind"] == "small_class"] == [["gone"]]
+    assert results()["performance"]["log_loss"]["estimate"] < 1
+
+
+def test_predict_never_overwrites_its_input(data):
+    run("fit", data, "--target", "outcome", "--no-validate")
+    before = Path(data).read_bytes()
+    assert run("predict", "ward-separatrix", data, "--out", data).exit_code == 2
+    assert Path(data).read_bytes() == before
+
+
+def test_demo(tmp_path):
+    assert run("demo", "--out", tmp_path).exit_code == 0
+    found = results(tmp_path)
+    assert (found["rows"], found["positive"], len(found["features"])) == (569, "M", 30)
+    assert found["performance"]["auc"]["estimate"] > 0.99
+
+
+def test_the_command_imports_nothing_heavy(data):
+    script = (
+        "import sys, separatrix; assert 'numpy' not in sys.modules\n"
+        "from separatrix.cli.app import app\n"
+        "app(sys.argv[1:], standalone_mode=False)\n"
+        "print(*sys.modules, file=sys.stderr)"
+    )
+    for words, heavy in [
+        (["fit", data, "--target", "outcome", "--folds", "2"], {"sklearn", "pandas", "scipy.stats"}),
+        (["predict", "ward-separatrix", data], {"sklearn", "pandas", "scipy", "numba", "matplotlib"}),
+    ]:
+        done = subprocess.run([sys.executable, "-c", script, *words], capture_output=True, text=True, check=True)
+        assert heavy & set(done.stderr.split()) == set()

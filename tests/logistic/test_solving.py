@@ -1,0 +1,87 @@
+"""Whatever route a fit takes, it ends at the optimum."""
+
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+import separatrix as sx
+from separatrix.logistic import ridge
+
+
+def labels(rng, scores):
+    return (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+
+
+def distance(fitted, X, y, weights=None):
+    """sqrt(g'H^-1 g): the distance to the optimum, in standard errors."""
+    weights = np.ones(len(y)) if weights is None else weights
+    Z = np.column_stack([np.ones(len(X)), (X - np.median(X, axis=0)) / X.std(axis=0)])
+    p = fitted.predict_proba(X)[:, 1:]
+    later = range(p.shape[1])
+    gradient = ((p - (y[:, None] == np.arange(1, p.shape[1] + 1))).T * weights @ Z).ravel()
+    hessian = np.block([[Z.T * (weights * p[:, k] * ((k == j) - p[:, j])) @ Z for k in later] for j in later])
+    return np.sqrt(gradient @ np.linalg.solve(hessian, gradient))
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize(
+    "guise", ["plain", "sorted", "rare", "heavy", "coded", "strong", "flag", "near copy", "offset", "weights"]
+)
+def test_many_rows_end_within_a_thousandth_of_a_standard_error(guise, n_classes):
+    rng = np.random.default_rng(n_classes)
+    X = rng.standard_t(1.5, (60_000, 5)) if guise == "heavy" else rng.normal(size=(60_000, 5))
+    if guise == "flag":
+        X[:, 4] = rng.random(60_000) < 0.001
+    scores = X @ rng.normal(size=(5, n_classes)) * (15 if guise == "strong" else 0.5)
+    scores[:, 0] += 6 * (guise == "rare")
+    y = labels(rng, scores)
+    weights = rng.lognormal(0, 2, 60_000) if guise == "weights" else None
+    if guise == "sorted":
+        X, y = X[y.argsort()], np.sort(y)
+    if guise == "coded":
+        X[rng.random(X.shape) < 0.0002] = 9999
+    if guise == "near copy":
+        X[:, 4] = X[:, 3] + np.isin(np.arange(60_000), rng.choice(60_000, 40))
+    if guise == "offset":
+        X += 1e8
+    fitted = sx.LogisticRegression().fit(X, y, weights)
+    assert fitted.findings_ == ()
+    assert distance(fitted, X, y, weights) < 1e-3 * (1 if weights is None else np.sqrt(weights.mean()))
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.parametrize("exact", [True, False])
+@pytest.mark.parametrize(("rows", "terms", "n_classes"), [(200, 8, 2), (40, 150, 2), (40, 150, 3), (40_000, 6, 3)])
+def test_ridge_is_stationary(rows, terms, n_classes, exact, standardize, monkeypatch):
+    monkeypatch.setattr(ridge, "_MOST_EXACT", 10**6 * exact)
+    rng = np.random.default_rng(rows)
+    X = rng.normal(size=(rows, terms))
+    y = labels(rng, X[:, :n_classes])
+    X *= rng.uniform(0.1, 10, terms)
+    fitted = sx.LogisticRegression(penalty=0.03, standardize=standardize).fit(X, y)
+    residuals = (fitted.predict_proba(X) - np.eye(n_classes)[y])[:, -len(fitted.coef_) :]
+    gradient = residuals.T @ X / rows + 0.03 * fitted.coef_ * (X.var(axis=0) if standardize else 1)
+    assert np.abs(gradient / X.std(axis=0)).max() < 1e-6
+    assert np.abs(residuals.mean(axis=0)).max() < 1e-6
+
+
+def test_the_automatic_penalty_predicts_about_as_well_as_the_best_one():
+    rng = np.random.default_rng(5)
+    X = rng.normal(size=(5_300, 60))
+    truth = softmax(X @ rng.normal(size=(60, 2)) * 0.15, axis=1)
+    y = labels(rng, np.log(truth))
+
+    def loss(penalty):
+        fitted = sx.LogisticRegression(penalty=penalty).fit(X[:300], y[:300])
+        return -(truth[300:] * fitted.predict_log_proba(X[300:])).sum(axis=1).mean()
+
+    assert loss("auto") < min(map(loss, np.logspace(-3, 1, 13))) + 0.01 < loss(1e-4)
+
+
+def test_more_terms_than_distinct_rows_take_a_ridge_however_often_they_repeat():
+    rng = np.random.default_rng(6)
+    X, y = rng.normal(size=(12, 20)), np.arange(12) % 2
+    weighted = sx.LogisticRegression().fit(X, y, np.full(12, 5))
+    repeated = sx.LogisticRegression().fit(np.tile(X, (5, 1)), np.tile(y, 5))
+    assert [finding.kind for finding in (*weighted.findings_, *repeated.findings_)] == ["too_many_terms"] * 2
+    np.testing.assert_allclose(weighted.coef_, repeated.coef_, rtol=1e-6)
