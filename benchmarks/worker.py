@@ -143,10 +143,10 @@ def started() -> Iterator[Worker]:
 
 def _serve(pipe: Connection) -> None:
     os.setsid()
-    warnings.simplefilter("ignore")  # the check judges convergence
     stage = Stage()
     while True:
         request = pipe.recv_bytes()
+        warnings.simplefilter("ignore")  # each time, as peers add filters; the check judges convergence
         try:
             method, args, kwargs = cloudpickle.loads(request)
             pipe.send(method(stage, *args, **kwargs))

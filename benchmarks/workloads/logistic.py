@@ -13,6 +13,7 @@ from benchmarks.estimators import either_precision, fitting, our_fit
 from benchmarks.workload import Call, Contestant, Workload, ladder
 
 MAX_ITER = 10_000
+NO_PENALTY = 1e12  # C, for the solvers that need it finite
 GRADIENT_TOLERANCES = (1e-3, 1e-4, 3e-5, 1e-5, 3e-6, 1e-6, 1e-7, 1e-8, 1e-10)
 STEP_TOLERANCES = (1e-1, 1e-2, 1e-3, 1e-5, 1e-8)
 
@@ -26,16 +27,21 @@ def _codes(labels: Any) -> Any:
     return labels if labels.dtype.kind == "i" else np.unique(labels, return_inverse=True)[1]
 
 
-def _scikit(name: str, package: str, solver: str) -> Contestant[Table]:
-    def prepare(tol: float, table: Table) -> Call:
-        # Without a penalty liblinear refuses, and intelex silently hands the fit back to scikit-learn.
-        # It hands back newton-cg too, outside its preview mode.
-        C = 1e12 if solver == "liblinear" or package == "sklearnex" else math.inf
-        os.environ["SKLEARNEX_PREVIEW"] = "1"
-        estimator = f"{package}.linear_model:LogisticRegression"
-        return fitting(estimator, table, C=C, solver=solver, tol=tol, max_iter=MAX_ITER, random_state=0)
+def _scikit(solver: str, tol: float, table: Table) -> Call:
+    C = NO_PENALTY if solver == "liblinear" else math.inf
+    estimator = "sklearn.linear_model:LogisticRegression"
+    return fitting(estimator, table, C=C, solver=solver, tol=tol, max_iter=MAX_ITER, random_state=0)
 
-    return Contestant(f"{name} {solver}", ladder(prepare, GRADIENT_TOLERANCES), _coefficients, package)
+
+def _intelex(solver: str, tol: float, table: Table) -> Call:
+    """Its tolerance bounds the summed gradient, not the mean, so `tol` is multiplied by the rows.
+
+    It silently hands the fit back to scikit-learn given weights, an infinite C, or newton-cg outside its
+    preview mode.
+    """
+    os.environ["SKLEARNEX_PREVIEW"] = "1"
+    estimator, summed = "sklearnex.linear_model:LogisticRegression", tol * len(table.codes)
+    return fitting(estimator, table, C=NO_PENALTY, solver=solver, tol=summed, max_iter=MAX_ITER)
 
 
 def _glum(solver: str, tol: float, table: Table) -> Call:
@@ -81,8 +87,14 @@ def _params(table: Table, fitted: Any) -> Floats:
 
 
 def _peers(table: Table) -> list[Contestant[Table]]:
-    scikit, intelex = partial(_scikit, "scikit-learn", "sklearn"), partial(_scikit, "intelex", "sklearnex")
-    peers = [scikit("newton-cholesky"), intelex("lbfgs"), intelex("newton-cg")]
+    def scikit(solver: str) -> Contestant[Table]:
+        settings = ladder(partial(_scikit, solver), GRADIENT_TOLERANCES)
+        return Contestant(f"scikit-learn {solver}", settings, _coefficients)
+
+    peers = [scikit("newton-cholesky")]
+    for solver in ("lbfgs", "newton-cg") if table.weights is None else ():
+        settings = ladder(partial(_intelex, solver), GRADIENT_TOLERANCES)
+        peers.append(Contestant(f"intelex {solver}", settings, _coefficients, "sklearnex"))
     peers += map(scikit, ("lbfgs", "newton-cg", "sag", "saga"))
     for method in ("newton", "lbfgs", "bfgs"):
         tolerances = STEP_TOLERANCES if method == "newton" else GRADIENT_TOLERANCES
