@@ -7,24 +7,37 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from separatrix import metrics as metrics
+    from separatrix import plot as plot
+    from separatrix.estimators.descent import LogisticGD as LogisticGD
     from separatrix.estimators.functions import validate as validate
     from separatrix.estimators.gaussian import LDA as LDA
     from separatrix.estimators.gaussian import QDA as QDA
     from separatrix.estimators.gaussian import LeastSquares as LeastSquares
     from separatrix.estimators.gaussian import NaiveBayes as NaiveBayes
     from separatrix.estimators.logistic import LogisticRegression as LogisticRegression
+    from separatrix.estimators.paths import PenaltyPath as PenaltyPath
+    from separatrix.estimators.paths import penalty_path as penalty_path
+    from separatrix.estimators.summarize import summarize as summarize
     from separatrix.findings import DataError as DataError
     from separatrix.findings import Finding as Finding
     from separatrix.findings import FindingWarning as FindingWarning
+    from separatrix.inference.summary import Summary as Summary
     from separatrix.model.model import Model as Model
     from separatrix.model.model import load as load
+    from separatrix.splits.parts import split as split
     from separatrix.study.study import Study as Study
     from separatrix.study.study import fit as fit
     from separatrix.tables.terms import Terms as Terms
     from separatrix.validation.validate import Validation as Validation
 
-_MODULES = ("metrics",)
+_MODULES = ("metrics", "plot")
 _HOMES = {
+    "PenaltyPath": "estimators.paths",
+    "penalty_path": "estimators.paths",
+    "Summary": "inference.summary",
+    "summarize": "estimators.summarize",
+    "split": "splits.parts",
+    "LogisticGD": "estimators.descent",
     "DataError": "findings",
     "Finding": "findings",
     "FindingWarning": "findings",

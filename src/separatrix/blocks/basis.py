@@ -45,7 +45,14 @@ class Basis:
         coef = self.to_terms(theta[:, 1:])
         return theta[:, 0] - coef @ self.centre, coef
 
-    def design_sums(self, totals: Floats, sums: Floats) -> Floats:
-        """Turn sums of v, shape (m,), and of v x', shape (m, p), into sums of v [1, z]'."""
-        centred = (sums - totals[:, None] * self.centre)[:, self.kept]
-        return np.column_stack([totals, centred if self.whitener is None else centred @ self.whitener.T])
+    def design_sums(self, sums: Floats) -> Floats:
+        """Turn sums of v [1, x]', shape (..., 1 + p), into sums of v [1, z]'."""
+        centred = sums[..., 1:] - sums[..., :1] * self.centre
+        if len(self.kept) < len(self.centre):
+            centred = centred[..., self.kept]
+        return np.concatenate([sums[..., :1], centred if self.whitener is None else centred @ self.whitener.T], -1)
+
+    def design_grams(self, sums: Floats, grams: Floats) -> Floats:
+        """Turn sums of v [1, x]' and of v x x', shapes (m, 1 + p) and (m, p, p), into sums of v [1, z] [1, z]'."""
+        bordered = np.concatenate([sums[:, None], np.concatenate([sums[:, 1:, None], grams], axis=2)], axis=1)
+        return self.design_sums(self.design_sums(bordered).transpose(0, 2, 1))

@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from separatrix.blocks.products import row_scores, row_sums
+
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -61,16 +63,16 @@ class Block:
     def scores(self, coef: Floats) -> Floats:
         """coef X', from shape (m, p) to (m, n)."""
         if self.sparse is None:
-            return _scores(coef, self.dense)
-        scores = _scores(coef[:, self.sparse.dense_at], self.dense)
+            return row_scores(coef, self.dense)
+        scores = row_scores(coef[:, self.sparse.dense_at], self.dense)
         scores += (self.sparse.values @ coef.T[self.sparse.at]).T
         return scores
 
     def sums(self, values: Floats) -> Floats:
         """values X, from shape (m, n) to (m, p)."""
         if self.sparse is None:
-            return values @ self.dense
-        return self._joined(values @ self.dense, (self.sparse.values.T @ values.T).T)
+            return row_sums(values, self.dense)
+        return self._joined(row_sums(values, self.dense), (self.sparse.values.T @ values.T).T)
 
     def squared(self) -> "Block":
         """The block with each entry squared."""
@@ -94,13 +96,18 @@ class Block:
 
     def grams(self, weights: Floats) -> Floats:
         """One `gram` for each row of weights, from shape (m, n) to (m, p, p)."""
+        if len(weights) == 1:
+            return self.gram(weights[0])[None]
         if self.sparse is not None or len(weights) < _MANY_FORMS:
             return np.array([self.gram(row) for row in weights])
-        columns = np.ascontiguousarray(self.dense.T)
-        grams = np.empty((len(weights), self.width, self.width))
-        for j, column in enumerate(columns):  # each product of two columns then serves all m
-            grams[:, j, j:] = grams[:, j:, j] = weights @ (columns[j:] * column).T
-        return grams
+        grams = np.zeros((len(weights), self.width, self.width))
+        rows = max(_CACHED_CELLS // (self.width + len(weights)), 256)
+        for start in range(0, len(self), rows):
+            columns = np.ascontiguousarray(self.dense[start : start + rows].T)
+            some = np.ascontiguousarray(weights[:, start : start + rows])
+            for j, column in enumerate(columns):  # each product of two columns then serves all m
+                grams[:, j, j:] += some @ (columns[j:] * column).T
+        return grams + np.triu(grams, 1).transpose(0, 2, 1)
 
     def quadratics(self, forms: Floats) -> Floats:
         """x' M x for each row x and each matrix M, from shape (m, p, p) to (m, n)."""
@@ -123,14 +130,6 @@ class Block:
             return dense
         columns = self.sparse.values.tocsc()
         return self._joined(dense, np.array([columns.min(0).toarray().ravel(), columns.max(0).toarray().ravel()]))
-
-    def differs(self, terms: Ints, usual: Floats) -> "Block":
-        """1 where these terms differ from their usual values, which for sparse terms are 0, and 0 elsewhere."""
-        part = self.select(terms)
-        if part.sparse is None:
-            return part.holding((part.dense != usual).astype(np.float64))
-        sparse = part.sparse.holding((part.sparse.values != 0).astype(np.float64))
-        return part.holding((part.dense != usual[sparse.dense_at]).astype(np.float64), sparse)
 
     def typical(self, count: int) -> Floats:
         """Each dense term's median over `count` evenly spaced rows, and 0 for sparse ones. Outliers do not move it."""
@@ -156,7 +155,8 @@ class Block:
         if len(terms) == self.width:
             return self
         if self.sparse is None:
-            return self.holding(self.dense[:, terms])
+            first_few = len(terms) and terms[-1] == len(terms) - 1  # then a view serves
+            return self.holding(self.dense[:, : len(terms)] if first_few else self.dense[:, terms])
         in_sparse = np.isin(terms, self.sparse.at)
         dense = self.dense[:, np.searchsorted(self.sparse.dense_at, terms[~in_sparse])]
         values = self.sparse.values[:, np.searchsorted(self.sparse.at, terms[in_sparse])]
@@ -188,6 +188,7 @@ class Block:
 
 
 _MANY_FORMS = 6
+_CACHED_CELLS = 100_000
 
 
 def take_rows(matrix: NDArray[Any], rows: Ints) -> NDArray[Any]:
@@ -216,13 +217,6 @@ def stack(blocks: Sequence[Block]) -> Block:
         np.concatenate([block.classes for block in blocks]),
         np.concatenate(weights) if weights else None,
     )
-
-
-def _scores(coef: Floats, dense: Floats) -> Floats:
-    if 1 < len(coef) <= 16 and len(dense) > 64 and dense.flags.c_contiguous:
-        # BLAS takes a thin product of row-major rows much faster this way round.
-        return np.ascontiguousarray((dense @ coef.T).T)
-    return coef @ dense.T
 
 
 def _sparse_quadratic(values: Csr, form: Floats) -> Floats:

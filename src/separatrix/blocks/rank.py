@@ -37,6 +37,11 @@ class Factor:
         return bool(self.inflation.max(initial=0.0) < inflation)
 
 
+def restricted(matrices: Floats, terms: Ints) -> Floats:
+    """Some rows and columns of matrices of shape (..., p, p)."""
+    return matrices if len(terms) == matrices.shape[-1] else matrices[..., terms[:, None], terms]
+
+
 def factor(matrix: Floats) -> Factor | None:
     """Factorise a symmetric matrix, or give None if it is not positive definite."""
     if matrix.size == 0:

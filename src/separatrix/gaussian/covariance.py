@@ -17,6 +17,7 @@ from separatrix.blocks.rank import (
     independent_terms,
     is_flat,
     nudged,
+    restricted,
     well_conditioned,
     whitener,
 )
@@ -82,11 +83,6 @@ class Singular:
 
     flat: Mask  # terms that do not vary
     tied: Mask  # terms that vary only with others
-
-
-def restricted(matrices: Floats, terms: Ints) -> Floats:
-    """Some rows and columns of matrices of shape (..., p, p)."""
-    return matrices if len(terms) == matrices.shape[-1] else matrices[..., terms[:, None], terms]
 
 
 def in_terms(moments: Moments, spread: Spread, terms: Ints, factors: Sequence[Factor]) -> Factorised:

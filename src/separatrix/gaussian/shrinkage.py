@@ -4,8 +4,8 @@ import numpy as np
 
 from separatrix.blocks.block import Floats
 from separatrix.blocks.moments import Moments
-from separatrix.blocks.rank import nudged
-from separatrix.gaussian.covariance import Factorised, Spread, in_terms, restricted
+from separatrix.blocks.rank import nudged, restricted
+from separatrix.gaussian.covariance import Factorised, Spread, in_terms
 
 
 def shrunk(covariances: Floats, target: Floats, shares: Floats) -> Floats:

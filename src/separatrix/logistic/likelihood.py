@@ -8,6 +8,7 @@ log-odds against the first, eta_i = theta z_i and p_i = softmax(0, eta_i). Over 
     Hessian   sum_i w_i (diag(p_i) - p_i p_i') kron z_i z_i'   shape ((K - 1) q, (K - 1) q)
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -22,6 +23,9 @@ from separatrix.logistic.minimise import Cholesky, Point
 
 Sums = tuple[float, Floats, Floats | None]  # loss, gradient and Hessian
 
+_NEAR = 1e2  # offsets that a Hessian, which squares them, can bear
+_FAR = 1e6  # and that a gradient can
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Likelihood:
@@ -29,7 +33,9 @@ class Likelihood:
 
     rows: Rows
     basis: Basis | None = None
-    foldable: bool = False  # whether the basis can move into theta, so that a gradient copies no rows
+    # How many standard deviations the basis's centre lies from 0. The nearer it is, the more can be
+    # summed over the rows as they are, with the centre moved into theta, so that no block is copied.
+    offset: float = math.inf
 
     def fold(self, compute: Callable[[Block], Result], merge: Merge[Result]) -> Result:
         """Fold over the blocks as designs."""
@@ -43,43 +49,50 @@ class Likelihood:
         return Point(theta, loss, gradient, None if hessian is None else Cholesky(hessian))
 
     def sums(self, theta: Floats, curved: bool) -> Sums:
-        if curved or self.basis is None or not self.foldable:
-            return self.fold(lambda block: _block_sums(block, theta, curved), _add)
-        intercept, coef = self.basis.unfold(theta)
-
-        def raw_sums(block: Block) -> Sums:
-            log_odds = block.scores(coef)
-            log_odds += intercept[:, None]
-            loss, residuals, _ = row_terms(log_odds, block, False)
-            return loss, block.sums(residuals), residuals.sum(axis=1)
-
-        loss, slopes, totals = self.rows.fold(raw_sums, _add)
-        assert totals is not None
-        return loss, self.basis.design_sums(totals, slopes), None
+        if (basis := self._foldable(_NEAR if curved else _FAR)) is None:
+            loss, gradient, grams = self.fold(lambda block: _design_sums(block, theta, curved), _add)
+        else:
+            intercept, coef = basis.unfold(theta)
+            loss, raw, grams = self.rows.fold(lambda block: _raw_sums(block, intercept, coef, curved), _add)
+            gradient = basis.design_sums(raw[: len(theta)])
+            grams = None if grams is None else basis.design_grams(raw[len(theta) :], grams)
+        return loss, gradient, None if grams is None else _hessian(grams, len(theta))
 
     def largest_move(self, step: Floats) -> float:
         """The most that a step in theta changes any row's log-odds between two classes."""
+        if (basis := self._foldable(_FAR)) is None:
+            return self.fold(lambda block: _widest(block.scores(step)), max)
+        intercept, coef = basis.unfold(step)
+        return self.rows.fold(lambda block: _widest(block.scores(coef) + intercept[:, None]), max)
 
-        def move(block: Block) -> float:
-            change = block.scores(step)
-            if len(change) == 1:
-                return float(np.abs(change).max(initial=0.0))
-            return float((change.max(axis=0, initial=0.0) - change.min(axis=0, initial=0.0)).max(initial=0.0))
+    def _foldable(self, offset: float) -> Basis | None:
+        return self.basis if self.offset <= offset else None
 
-        return self.fold(move, max)
+
+def _widest(log_odds: Floats) -> float:
+    if len(log_odds) == 1:
+        return float(np.abs(log_odds).max(initial=0.0))
+    return float((log_odds.max(axis=0, initial=0.0) - log_odds.min(axis=0, initial=0.0)).max(initial=0.0))
 
 
 def _add(a: Sums, b: Sums) -> Sums:
     return a[0] + b[0], a[1] + b[1], None if a[2] is None or b[2] is None else np.add(a[2], b[2], out=a[2])
 
 
-def _block_sums(block: Block, theta: Floats, curved: bool) -> Sums:
+def _design_sums(block: Block, theta: Floats, curved: bool) -> Sums:
     loss, residuals, curvatures = row_terms(block.scores(theta), block, curved)
-    return (
-        loss,
-        block.sums(residuals),
-        None if curvatures is None else _hessian(block, curvatures, len(theta)),
-    )
+    return loss, block.sums(residuals), None if curvatures is None else block.grams(curvatures)
+
+
+def _raw_sums(block: Block, intercept: Floats, coef: Floats, curved: bool) -> Sums:
+    """Sums over [1, x]: of the residuals, and below them of the curvatures."""
+    log_odds = block.scores(coef)
+    log_odds += intercept[:, None]
+    loss, values, curvatures = row_terms(log_odds, block, curved)
+    if curvatures is not None:
+        values = np.concatenate([values, curvatures])
+    sums = np.concatenate([values.sum(axis=1, keepdims=True), block.sums(values)], axis=1)
+    return loss, sums, None if curvatures is None else block.grams(curvatures)
 
 
 def row_terms(log_odds: Floats, block: Block, curved: bool) -> tuple[float, Floats, Floats | None]:
@@ -89,9 +102,9 @@ def row_terms(log_odds: Floats, block: Block, curved: bool) -> tuple[float, Floa
     """
     if len(log_odds) == 1:
         return _two_class_terms(log_odds, block, curved)
-    own = block.classes == np.arange(1, len(log_odds) + 1, dtype=block.classes.dtype)[:, None]
-    places = np.flatnonzero(own)
-    chosen = block.weighted(log_odds).take(places).sum()
+    rows = np.flatnonzero(block.classes)
+    places = (block.classes[rows] - np.intp(1)) * len(block) + rows
+    chosen = log_odds.take(places).sum() if block.weights is None else log_odds.take(places) @ block.weights[rows]
     normaliser, shares = probabilities(log_odds)
     curvatures = None
     if curved:
@@ -103,8 +116,10 @@ def row_terms(log_odds: Floats, block: Block, curved: bool) -> tuple[float, Floa
 
 def probabilities(log_odds: Floats) -> tuple[Floats, Floats]:
     """log(1 + sum_k exp eta_k), and in place of the log-odds the later classes' probabilities."""
-    top = log_odds.max(axis=0, initial=0.0)
-    log_odds -= top
+    top: Floats | float = 0.0
+    if not log_odds.max(initial=0.0) < 300:
+        top = log_odds.max(axis=0, initial=0.0)
+        log_odds -= top
     shares = np.exp(log_odds, out=log_odds)
     total = shares.sum(axis=0)
     total += np.exp(-top)
@@ -136,12 +151,12 @@ def pairs(later: int) -> tuple[Ints, Ints]:
     return first, second
 
 
-def _hessian(block: Block, curvatures: Floats, later: int) -> Floats:
+def _hessian(grams: Floats, later: int) -> Floats:
+    """Put together the Gram matrices of `pairs`, of shape (pairs, q, q)."""
     if later == 1:
-        return block.gram(curvatures[0])
+        return grams[0]  # type: ignore[no-any-return]
     first, second = pairs(later)
-    grams = block.grams(curvatures)
     grams[first != second] *= -1.0
-    hessian = np.empty((later, block.width, later, block.width))
+    hessian = np.empty((later, grams.shape[1], later, grams.shape[1]))
     hessian[first, :, second, :] = hessian[second, :, first, :] = grams
-    return hessian.reshape(later * block.width, -1)
+    return hessian.reshape(later * grams.shape[1], -1)

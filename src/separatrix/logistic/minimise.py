@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -85,21 +86,38 @@ def newton(objective: Objective, point: Point, tolerance: float, patience: int, 
         if patience == 1:
             reached = line_search(objective, point, step, decrement, curved=True)
         else:
-            reached = descend(objective, point, point.metric, tolerance / 4, patience).point
+            stop = descend(objective, point, point.metric, tolerance / 4, patience, stalled)
+            reached = stop.point
+            if np.vdot(reached.gradient, stop.step) > 0.3 * decrement:
+                patience = 1  # the curvature changes too fast for L-BFGS, as it does near outliers
         if reached is None or reached is point:
             break
         point = reached
     return Stop(point, step, decrement < tolerance)
 
 
-def descend(objective: Objective, point: Point, metric: Metric, tolerance: float, steps: int) -> Stop:
-    """L-BFGS from `metric`, or from each point's own where it has one, until its estimate of g'H^-1 g is small."""
+def descend(
+    objective: Objective,
+    point: Point,
+    metric: Metric,
+    tolerance: float,
+    steps: int,
+    settled: Callable[[Point, Sequence[float]], bool] = lambda *_: False,
+) -> Stop:
+    """L-BFGS from `metric`, or from each point's own where it has one, until its estimate of g'H^-1 g is small.
+
+    `settled` may stop it sooner, given the point and the estimates so far.
+    """
+    estimates = []
     memory: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
     for remaining in range(steps, -1, -1):
         metric = point.metric or metric
         step = _quasi_newton_step(point.gradient, metric, memory)
         decrement = float(np.vdot(point.gradient, step))
-        if decrement < tolerance or remaining == 0:
+        estimates.append(decrement)
+        if decrement <= tolerance or settled(point, estimates):
+            return Stop(point, step, converged=True)
+        if remaining == 0:
             break
         if (reached := line_search(objective, point, step, decrement, curved=False)) is None:
             if not memory:
@@ -112,7 +130,12 @@ def descend(objective: Objective, point: Point, metric: Metric, tolerance: float
         else:
             memory.clear()
         point = reached
-    return Stop(point, step, decrement < tolerance)
+    return Stop(point, step, converged=False)
+
+
+def stalled(point: Point, estimates: Sequence[float]) -> bool:
+    """Whether the last two steps gained so little that a new Hessian is the quicker way."""
+    return len(estimates) > 2 and estimates[-1] > 0.3 * estimates[-3]
 
 
 def _quasi_newton_step(gradient: Floats, metric: Metric, memory: deque[tuple[Floats, Floats, float]]) -> Floats:

@@ -20,8 +20,8 @@ from separatrix.blocks.rank import (
 )
 from separatrix.blocks.rows import Rows, count_distinct
 from separatrix.findings import Finding
-from separatrix.logistic.minimise import Point, Stop, descend, newton
-from separatrix.logistic.problem import EXACT, MANY_ROWS, ROUGH, Problem, prepare, refine
+from separatrix.logistic.minimise import Point, Stop, descend, newton, stalled
+from separatrix.logistic.problem import EXACT, ROUGH, Problem, prepare, refine
 from separatrix.logistic.separation import (
     Separation,
     classifies_all,
@@ -30,7 +30,7 @@ from separatrix.logistic.separation import (
     proves_existence,
 )
 
-_ROUNDS = 10  # Newton steps after which separation is suspected
+_ROUNDS = 14  # Newton steps after which separation is suspected
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -79,19 +79,21 @@ def maximise(identified: Identified) -> Stop | Separated:
     problem = identified.problem
     stop, exists = _attempt(problem, _first_point(problem, identified.gram_factor), _ROUNDS)
     if exists:
-        return refine(problem, lambda likelihood: likelihood, stop, MANY_ROWS) if problem.sample else stop
+        return _finish(problem, stop)
     if (separation := lone_separators(problem.rows, problem.basis.kept)) is not None:
-        return Separated(separation, classifies_all(problem, stop.theta))
+        return Separated(separation, classifies_all(problem.everything, stop.theta))
     if problem.sample:  # the sample may be separated where the table is not
         problem = problem.without_sample()
-        starts = (problem.everything.at(theta) for theta in (stop.theta, 0.25 * stop.theta, problem.null_theta()))
-        stop = Stop(min(starts, key=lambda point: point.value), stop.step, converged=False)
+        point = problem.everything.at(problem.null_theta())
+        if classifies_all(identified.problem.pilot, stop.theta):
+            point = min(point, problem.everything.at(0.25 * stop.theta), key=lambda start: start.value)
+        stop = Stop(point, stop.step, converged=False)
     for _ in range(4):
-        if (complete := classifies_all(problem, stop.theta)) or stop.converged:
+        if (complete := classifies_all(problem.everything, stop.theta)) or stop.converged:
             break
         stop, exists = _attempt(problem, stop.point, _ROUNDS // 2)
         if exists:
-            return stop
+            return _finish(problem, stop)
     if (separation := find_separation(problem, stop.theta, complete)) is not None:
         return Separated(separation, complete)
     # A far outlier's curvature hides the other rows' pull until it has faded, so go on well past the usual point.
@@ -99,9 +101,15 @@ def maximise(identified: Identified) -> Stop | Separated:
     return newton(problem.everything, last.point, EXACT * problem.unit, 1, 0)
 
 
+def _finish(problem: Problem, stop: Stop) -> Stop:
+    if problem.sample is None and np.vdot(stop.point.gradient, stop.step) < EXACT * problem.unit:
+        return stop
+    return refine(problem, lambda likelihood: likelihood, stop, problem.tolerance)
+
+
 def _attempt(problem: Problem, point: Point, rounds: int) -> tuple[Stop, bool]:
-    """Solve on the pilot, only roughly if it is a sample. Also say whether the estimate is shown to exist."""
-    for tolerance in (ROUGH, EXACT) if problem.sample else (EXACT,):
+    """Solve on the pilot, only roughly if `refine` is to follow. Also say whether the estimate is shown to exist."""
+    for tolerance in (ROUGH, EXACT) if problem.staged else (EXACT,):
         stop = newton(problem.pilot, point, tolerance * problem.pilot_unit, problem.patience, rounds)
         if not stop.converged:
             break
@@ -128,12 +136,15 @@ def _first_point(problem: Problem, gram: Factor) -> Point:
     if not point.value < -total * (shares @ np.log(shares)):
         point = problem.pilot.at(problem.null_theta())
     if point.metric is None and problem.patience > 1:
+        # A pass over a sample is cheap, and one Hessian at the end of them should do.
+        tolerance = ROUGH * problem.pilot_unit * (0.05 if problem.sample else 1.0)
         point = descend(
             problem.pilot,
             point,
             _Kronecker(shares, gram, point.value / total),
-            ROUGH / 4 * problem.pilot_unit,
+            tolerance,
             problem.patience,
+            stalled,
         ).point
     return point
 

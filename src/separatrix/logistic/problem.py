@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,18 +10,21 @@ import numpy as np
 from separatrix.blocks.basis import Basis
 from separatrix.blocks.block import Block, Floats, Ints
 from separatrix.blocks.moments import class_moments
+from separatrix.blocks.rank import restricted
 from separatrix.blocks.rows import HeldRows, Layout, NotFiniteError, Rows
 from separatrix.logistic.likelihood import Likelihood
-from separatrix.logistic.minimise import Objective, Stop, descend, newton
-from separatrix.logistic.sample import Sample, draw, sample_size
+from separatrix.logistic.minimise import Metric, Objective, Point, Stop, descend, newton
+from separatrix.logistic.sample import Sample, boost_for, draw, sample_size
 
-# Bounds on g'H^-1 g, the squared distance to the optimum in standard errors. The last step squares the first again.
-EXACT = 1e-8
+# Bounds on g'H^-1 g, the squared distance to the optimum in standard errors.
+EXACT = 1e-8  # before a last Newton step, which squares it
+FEW_ROWS = 1e-14
 MANY_ROWS = 1e-6
-ROUGH = 1e-1
+ROUGH = 1.0
 
-_MOST_HELD = 4_500_000  # cells: a larger design is made anew from the rows in each pass that needs it
-_PASSES_PER_HESSIAN = 8
+_MOST_HELD = 150_000  # cells: a smaller table is copied as a design, and a larger one is read where it lies
+_STEADY = 0.1  # a pass that leaves more than this share of g'H^-1 g is no guide to the next
+_UNPROVEN = 1e3  # how far the proven bound may exceed the tolerance, when steady progress vouches for the rest
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -60,6 +63,15 @@ class Problem:
         parameters = math.prod(self.shape)
         return 1 if self.pilot.rows.count * parameters**2 < 3e6 else min(4 + parameters // 16, 30)
 
+    @property
+    def staged(self) -> bool:
+        """Whether to solve roughly on the pilot and then `refine`, and not by Newton's method alone."""
+        return self.sample is not None or self.patience > 1
+
+    @property
+    def tolerance(self) -> float:
+        return FEW_ROWS if sample_size(self.rows) is None else MANY_ROWS
+
     def null_theta(self) -> Floats:
         """The model with intercepts alone."""
         theta = np.zeros(self.shape)
@@ -89,7 +101,11 @@ def prepare(rows: Rows, basis: Basis | None = None, terms: Ints | None = None) -
     if basis is None:
         centre = sample.blocks[0].typical(15) if sample else rows.fold(_first_typical, _earlier)
         basis = Basis(np.arange(len(centre)) if terms is None else terms, centre)
-    return _problem(rows, basis, sample)
+    problem = _problem(rows, basis, sample)
+    if size is None or (boost := boost_for(problem.pilot.rows, problem.gram, basis)) is None:
+        return problem
+    del problem  # its sample's memory
+    return _problem(rows, basis, draw(rows, size, boost))
 
 
 def _first_typical(block: Block) -> Floats:
@@ -101,64 +117,106 @@ def _earlier(first: Floats, _: Floats) -> Floats:
 
 
 def _problem(rows: Rows, basis: Basis, sample: Sample | None) -> Problem:
-    layout = rows.layout
-    labels = np.arange(len(layout.labels))[:, None]
+    designs = None
     if sample is not None:
         with np.errstate(all="ignore"):
             designs = [basis.design(sample.blocks.pop(0)) for _ in range(len(sample.blocks))]
-        pilot = Likelihood(HeldRows(layout, rows.class_weights, designs))
-    elif rows.count * len(layout.terms) <= _MOST_HELD:
+    elif rows.count * len(rows.layout.terms) <= _MOST_HELD or len(basis.kept) > rows.count:
         designs = rows.fold(lambda block: [basis.design(block)], operator.iadd)
-        pilot = Likelihood(HeldRows(layout, rows.class_weights, designs))
+    held = None if designs is None else Likelihood(HeldRows(rows.layout, rows.class_weights, designs))
+    if held is None and basis.whitener is None:
+        class_sums, gram = _products_from_moments(rows, basis)
     else:
-        pilot = Likelihood(rows, basis)
+        class_sums, gram = _products(held or Likelihood(rows, basis))
+    if held is not None and sample is None:
+        return Problem(rows, basis, held, held, None, gram, class_sums)
+    everything = Likelihood(rows, basis, _offset(basis, gram))
+    return Problem(rows, basis, everything, held or everything, sample, gram, class_sums)
+
+
+def _products(likelihood: Likelihood) -> tuple[Floats, Floats]:
+    labels = np.arange(len(likelihood.rows.layout.labels))[:, None]
 
     def products(block: Block) -> Floats:
         members = block.weighted((block.classes == labels).astype(np.float64))
         return np.concatenate([block.sums(members), block.gram(block.weights)])
 
-    sums = pilot.fold(products, operator.iadd)
-    class_sums, gram = sums[: len(labels)], sums[len(labels) :]
-    if not math.isfinite(gram.trace()):
+    sums = likelihood.fold(products, operator.iadd)
+    if not math.isfinite(sums[len(labels) :].trace()):
         raise NotFiniteError
-    everything = pilot
-    if sample is not None or pilot.basis is not None:
-        everything = Likelihood(rows, basis, _foldable(basis, gram))
-    return Problem(rows, basis, everything, pilot if sample else everything, sample, gram, class_sums)
+    return sums[: len(labels)], sums[len(labels) :]
 
 
-def _foldable(basis: Basis, gram: Floats) -> bool:
-    """Whether z = A x - A c keeps ten digits, so that the centre can move into the intercept."""
-    size = np.abs(basis.centre[basis.kept])
-    if basis.whitener is not None:
-        size = np.abs(basis.whitener) @ size
-    return bool((size <= 1e6 * np.sqrt(gram.diagonal()[1:] / gram[0, 0])).all())
+def _products_from_moments(rows: Rows, basis: Basis) -> tuple[Floats, Floats]:
+    moments = class_moments(rows, "pooled")
+    means = np.column_stack([np.ones(len(moments.weight)), (moments.mean - basis.centre)[:, basis.kept]])
+    class_sums = moments.weight[:, None] * means
+    gram = class_sums.T @ means
+    gram[1:, 1:] += restricted(moments.scatter, basis.kept)
+    return class_sums, gram
+
+
+def _offset(basis: Basis, gram: Floats) -> float:
+    """The factor by which z = A x - A c loses precision, against centring first."""
+    size, spread = np.abs(basis.centre[basis.kept]), np.sqrt(gram.diagonal()[1:] / gram[0, 0])
+    if basis.whitener is not None:  # it also cancels digits of the spread itself: up to seven, but never a Hessian's
+        return max(float((np.abs(basis.whitener) @ size / np.maximum(spread, 1e-150)).max(initial=0.0)), 1e5)
+    return float((size / np.maximum(spread, 1e-150)).max(initial=0.0))
 
 
 def refine(problem: Problem, penalised: Callable[[Likelihood], Objective], start: Stop, tolerance: float) -> Stop:
-    """Go from the sample's optimum to that of all rows, by L-BFGS from the sample's Hessian.
+    """Go from near the pilot's optimum to that of all rows, by L-BFGS from the pilot's Hessian.
 
-    L-BFGS's own estimate of g'H^-1 g stops too early, so it is checked against a bound. H over all rows
-    is at least the sample's times the least chance, and a move of d in every row's log-odds
-    lowers a Hessian by at most a factor e^d. Where progress is slow, take the Hessian of all rows.
+    Where progress is slow, take the Hessian of all rows.
     """
-    assert problem.sample is not None
     objective, tolerance = penalised(problem.everything), tolerance * problem.unit
-    witness, share, anchor = problem.pilot, problem.sample.least_chance, start.point
-    point, target = objective.at(start.theta), tolerance / 2
+    last_step = max(tolerance, EXACT * problem.unit)
+    share = 1.0 if problem.sample is None else problem.sample.least_chance
+    bound = _Bound(problem.pilot, share, start.point, tolerance)
+    point = start.point if problem.sample is None else objective.at(start.point.theta - start.step)
     for _ in range(25):
-        assert anchor.metric is not None
-        stop = descend(objective, replace(point, metric=None), anchor.metric, share * target, _PASSES_PER_HESSIAN)
+        stop = descend(objective, replace(point, metric=None), bound.metric, 0.0, max(8, problem.patience), bound.ends)
+        if stop.converged and not bound.stale:
+            return stop
         point = stop.point
-        if not stop.converged:
-            witness, share = problem.everything, 1.0
-        else:
-            bound = float(np.vdot(point.gradient, anchor.metric.solve(point.gradient))) / share
-            if bound * math.exp(min(witness.largest_move(point.theta - anchor.theta), 700.0)) < tolerance:
-                return stop
-            target /= 2
-        anchor = penalised(witness).at(point.theta, curved=True)
-        assert anchor.metric is not None
-        if np.vdot(point.gradient, anchor.metric.solve(point.gradient)) < share * tolerance:
-            return stop if stop.converged else Stop(point, anchor.metric.solve(point.gradient), True)
-    return newton(objective, point, tolerance, 1, 100)
+        witness, share = (bound.witness, bound.share) if stop.converged else (problem.everything, 1.0)
+        bound = _Bound(witness, share, penalised(witness).at(point.theta, curved=True), tolerance)
+        step = bound.metric.solve(point.gradient)
+        if np.vdot(point.gradient, step) < (last_step if witness is problem.everything else share * tolerance):
+            return Stop(point, step, converged=True)
+    return newton(objective, point, last_step, 1, 100)
+
+
+@dataclass(slots=True, eq=False)
+class _Bound:
+    """Decides when L-BFGS may stop, as its own estimate of g'H^-1 g can be too small.
+
+    H over all rows is at least `share` times that of the witness's rows, and a move of d in every row's
+    log-odds lowers a Hessian by at most a factor e^d. That bound is far too cautious where each pass
+    cuts the estimate by a steady factor, so there it gets some slack.
+    """
+
+    witness: Likelihood
+    share: float
+    anchor: Point  # where the witness's Hessian was taken
+    tolerance: float
+    stale: bool = False  # the anchor is too far behind for any bound
+
+    @property
+    def metric(self) -> Metric:
+        assert self.anchor.metric is not None
+        return self.anchor.metric
+
+    def ends(self, point: Point, estimates: Sequence[float]) -> bool:
+        allowed = self.share * self.tolerance
+        if len(estimates) >= 3:
+            ratio = max(estimates[-1] / estimates[-2], estimates[-2] / estimates[-3])
+            if ratio < _STEADY and 4 * ratio * estimates[-1] < self.tolerance:
+                allowed *= _UNPROVEN
+        if estimates[-1] >= allowed:
+            return False
+        move = self.witness.largest_move(point.theta - self.anchor.theta)
+        if np.vdot(point.gradient, self.metric.solve(point.gradient)) * math.exp(min(move, 700.0)) < allowed:
+            return True
+        self.stale = move > 5
+        return self.stale

@@ -18,7 +18,7 @@ from separatrix.blocks.rank import is_flat
 from separatrix.blocks.rows import Rows, gather
 from separatrix.logistic.likelihood import Likelihood, probabilities
 from separatrix.logistic.minimise import Cholesky, Point, Stop, descend, newton
-from separatrix.logistic.problem import EXACT, MANY_ROWS, ROUGH, Problem, prepare, refine
+from separatrix.logistic.problem import EXACT, ROUGH, Problem, prepare, refine
 
 _MOST_EXACT = 1_500  # parameters: past this, a Hessian costs more than the steps that it saves
 
@@ -96,11 +96,11 @@ class Ridge:
             point = newton(objective, point, tolerance, 15, 3).point
             assert point.metric is not None
             return descend(objective, point, point.metric, tolerance, 10_000)
-        tolerance = ROUGH if problem.sample else 1e-3 if rough else EXACT
+        tolerance = ROUGH if problem.staged else 1e-3 if rough else EXACT
         stop = newton(objective, point, tolerance * problem.pilot_unit, problem.patience, 200)
-        if problem.sample is None:
+        if not problem.staged:
             return stop
-        return refine(problem, partial(self.objective, penalty), stop, 1.0 if rough else MANY_ROWS)
+        return refine(problem, partial(self.objective, penalty), stop, 1e-2 if rough else problem.tolerance)
 
     def negative_log_evidence(self, penalty: float, stop: Stop) -> float:
         """Laplace's approximation to the marginal likelihood, reading the penalty as a Gaussian prior."""

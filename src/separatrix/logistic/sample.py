@@ -2,17 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
-from separatrix.blocks.block import Block, Floats, Ints, stack
-from separatrix.blocks.fold import spans
+from separatrix.blocks import fold
+from separatrix.blocks.basis import Basis
+from separatrix.blocks.block import Block, Floats, stack
 from separatrix.blocks.rows import NotFiniteError, Rows
 
 _LEAST_ROWS = 8_000
 _ROWS_PER_PARAMETER = 25
-_LEAST_UNUSUAL = 50  # sampled rows that must differ from a term's usual value
+_LEAST_UNUSUAL = 50  # sampled rows that must share a term's spread
 _SEED = 20_240_229
+
+Drawn = tuple[list[Block], float, Floats]  # the sampled rows, their least chance, and each term's sum over all rows
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -33,8 +37,8 @@ def sample_size(rows: Rows) -> int | None:
     return max(size, min(rows.count // 32, 2_000_000 // terms))
 
 
-def draw(rows: Rows, size: int) -> Sample:
-    """Sample at random within classes, favouring heavy rows, rare classes and rare values of a term.
+def draw(rows: Rows, size: int, boost: Callable[[Block], Floats] | None = None) -> Sample:
+    """Sample at random within classes, favouring heavy rows and rare classes, and by `boost` unusual rows.
 
     A row's luck depends only on its place, so the block size does not change the sample.
     """
@@ -42,26 +46,34 @@ def draw(rows: Rows, size: int) -> Sample:
     # Half the sample follows the classes' shares, and half is split equally among them.
     rates = 0.5 * size * (1 / weights.sum() + 1 / (len(weights) * weights))
 
-    def by_class(block: Block) -> Floats:
-        return block.weighted(rates.take(block.classes))
+    def chances(block: Block) -> Floats:
+        by_class = block.weighted(rates.take(block.classes))
+        return by_class if boost is None else by_class * boost(block)
 
-    blocks, least, totals = _drawn(rows, by_class)
+    blocks, least, totals = _drawn(rows, chances)
     if not np.isfinite(totals).all():
         raise NotFiniteError
-    usual = blocks[0].typical(101)
-    thin, counts = _thin_terms(blocks, usual)
-    if len(thin):
-        boosts = np.where(counts > 0, 2 * _LEAST_UNUSUAL / np.maximum(counts, 1), rows.count)[None]
-
-        def with_rare_values(block: Block) -> Floats:
-            return by_class(block) * np.maximum(block.differs(thin, usual[thin]).scores(boosts)[0], 1.0)  # type: ignore[no-any-return]
-
-        blocks, least, _ = _drawn(rows, with_rare_values)
     return Sample(blocks, least, totals / weights.sum())
 
 
-def _drawn(rows: Rows, chance_of: Callable[[Block], Floats]) -> tuple[list[Block], float, Floats]:
-    def pick(block: Block) -> tuple[list[Block], float, Floats]:
+def boost_for(designs: Rows, gram: Floats, basis: Basis) -> Callable[[Block], Floats] | None:
+    """If a few sampled rows carry some term's whole spread, how much to favour each row in a second draw.
+
+    That is so of a rare level, a heavy tail, or a code such as 9999. Favouring rows by their squared
+    standardised length brings nearly all such rows into the sample, each with its own weight.
+    """
+    variances = gram.diagonal() / gram[0, 0]
+    largest = designs.fold(lambda block: np.abs(block.extremes()).max(axis=0), lambda a, b: np.maximum(a, b))
+    thin = designs.count * variances <= _LEAST_UNUSUAL * np.square(largest)
+    if not thin.any():
+        return None
+    shares = np.maximum(1 / len(gram), thin * 2 * _LEAST_UNUSUAL / designs.count)
+    scales = (shares / np.maximum(variances, 1e-200))[None]
+    return lambda block: np.maximum(basis.design(block).squared().scores(scales)[0], 1.0)
+
+
+def _drawn(rows: Rows, chance_of: Callable[[Block], Floats]) -> Drawn:
+    def pick(block: Block) -> Drawn:
         luck = np.random.Generator(np.random.PCG64(_SEED).advance(block.start)).random(len(block))
         chances = chance_of(block)
         totals = block.sums(block.weighted(np.ones((1, len(block)))))[0]
@@ -70,19 +82,17 @@ def _drawn(rows: Rows, chance_of: Callable[[Block], Floats]) -> tuple[list[Block
         picked.weights = picked.weighted(1 / chances)
         return [picked], float(chances.min(initial=1.0)), totals
 
-    pieces, least, totals = rows.fold(pick, lambda a, b: (a[0] + b[0], min(a[1], b[1]), a[2] + b[2]))
-    # Join the pieces into blocks of the usual size, letting go of each piece once it is copied.
-    count, blocks = sum(map(len, pieces)), []
-    for span in spans(len(pieces), pieces[0].stored_width() * count // len(pieces)):
-        blocks.append(stack([pieces.pop(0) for _ in range(span.stop - span.start)]))
-    return [block for block in blocks if len(block)], least, totals
+    def merge(a: Drawn, b: Drawn) -> Drawn:
+        return _joined(a[0] + b[0]), min(a[1], b[1]), a[2] + b[2]
+
+    blocks, least, totals = rows.fold(pick, merge)
+    return [block for block in _joined(blocks, now=True) if len(block)], least, totals
 
 
-def _thin_terms(blocks: list[Block], usual: Floats) -> tuple[Ints, Floats]:
-    """The terms in which too few sampled rows differ from the usual value, and how many do."""
-    terms, counts = np.arange(len(usual)), np.zeros(len(usual))
-    for block in [blocks[0].take(slice(0, 256)), blocks[0].take(slice(256, None)), *blocks[1:]]:
-        if len(terms):
-            counts = counts + block.differs(terms, usual[terms]).sums(np.ones((1, len(block))))[0]
-            terms, counts = terms[counts < _LEAST_UNUSUAL], counts[counts < _LEAST_UNUSUAL]
-    return terms, counts
+def _joined(blocks: list[Block], now: bool = False) -> list[Block]:
+    """Join the small pieces at the end once they fill half a block, so that their memory serves the next."""
+    enough = max(fold.BLOCK_BYTES // (16 * max(blocks[0].stored_width(), 1)), 2 * blocks[0].width)
+    done = sum(1 for _ in takewhile(lambda block: len(block) >= enough, blocks))
+    if done < len(blocks) and (now or sum(map(len, blocks[done:])) >= enough):
+        return [*blocks[:done], stack(blocks[done:])]
+    return blocks

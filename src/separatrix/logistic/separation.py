@@ -62,10 +62,10 @@ def lone_separators(rows: Rows, terms: Ints) -> Separation | None:
     return Separation(terms[apart.any(axis=0)], np.flatnonzero(apart.any(axis=1)), alone=True)
 
 
-def classifies_all(problem: Problem, theta: Floats) -> bool:
+def classifies_all(likelihood: Likelihood, theta: Floats) -> bool:
     """Whether theta puts every row well on its own class's side, which is complete separation."""
     direction = np.vstack([np.zeros(theta.shape[1]), theta])
-    return problem.everything.fold(lambda block: float(_margins(block, direction).min()), min) > 1e-3
+    return likelihood.fold(lambda block: float(_margins(block, direction).min()), min) > 1e-3
 
 
 def find_separation(problem: Problem, theta: Floats, complete: bool) -> Separation | None:

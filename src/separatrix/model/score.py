@@ -1,6 +1,7 @@
 """The one form that every fitted model takes."""
 
 from dataclasses import dataclass
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from separatrix.blocks.block import Block, Floats, Mask
 NEVER = -1e300
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Score:
     """For class k and terms x:  score_k = b_k + w_k'x - |A_k (x - m_k)|^2 / 2.
 
@@ -24,12 +25,28 @@ class Score:
 
     def __call__(self, block: Block) -> Floats:
         """The scores of a block's rows, of shape (K, n)."""
-        scores = block.scores(self.coef)
+        if self.root is None or self.centre is None:
+            scores = block.scores(self.coef)
+        elif self.root.ndim == 2:
+            scores = block.scores(self.coef) - 0.5 * _diagonal(block, self.centre, self.root)
+        else:
+            scores = -0.5 * reduce(np.add, (band.distances(block) for band in self._bands))
+            if self.coef.any():
+                scores += block.scores(self.coef)
         scores += self.intercept[:, None]
-        if self.root is not None and self.centre is not None:
-            distances = _full if self.root.ndim == 3 else _diagonal
-            scores -= 0.5 * distances(block, self.centre, self.root)
         return scores
+
+    @cached_property
+    def _bands(self) -> list["_Band"]:
+        """Each A is triangular, so its first rows need only the first terms."""
+        assert self.root is not None
+        assert self.centre is not None
+        roots = np.array_split(self.root, 1 + (self.root.shape[1] >= 16) + (self.root.shape[1] >= 64), axis=1)
+        reaches = [1 + np.flatnonzero(root.any(axis=(0, 1))).max(initial=-1) for root in roots[:-1]]
+        return [
+            _Band(root[:, :, :reach].copy(), root @ self.centre[:, :, None])
+            for root, reach in zip(roots, [*reaches, None], strict=True)
+        ]
 
     def work_width(self) -> int:
         """The doubles that scoring one row takes, beside the row itself."""
@@ -50,12 +67,19 @@ class Score:
         return Score(widened(self.intercept, NEVER), widened(self.coef), *quadratic)
 
 
-def _full(block: Block, centre: Floats, root: Floats) -> Floats:
-    """A x - A m loses only the digits that the cells themselves lack, so the rows need no centring."""
-    classes, rank, terms = root.shape
-    whitened = block.scores(root.reshape(classes * rank, terms)).reshape(classes, rank, len(block))
-    whitened -= root @ centre[:, :, None]
-    return np.einsum("krn,krn->kn", whitened, whitened)  # type: ignore[no-any-return]
+@dataclass(frozen=True, slots=True, eq=False)
+class _Band:
+    """Some rows of each A. A x - A m loses only the digits that the cells lack, so rows need no centring."""
+
+    root: Floats  # shape (K, r, the first few terms)
+    shift: Floats  # A m, shape (K, r, 1)
+
+    def distances(self, block: Block) -> Floats:
+        classes, rank, terms = self.root.shape
+        whitened = block.select(np.arange(terms)).scores(self.root.reshape(classes * rank, terms))
+        whitened = whitened.reshape(classes, rank, len(block))
+        whitened -= self.shift
+        return np.einsum("krn,krn->kn", whitened, whitened)  # type: ignore[no-any-return]
 
 
 def _diagonal(block: Block, centre: Floats, root: Floats) -> Floats:

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from separatrix.blocks.block import Ints, Mask
+from separatrix.blocks.block import Floats, Ints, Mask
 from separatrix.findings import CellTypeError
 
 
@@ -38,6 +38,7 @@ class Levels:
 
     codes: Ints  # -1 where the cell is missing
     values: NDArray[Any]  # some may have no rows
+    counts: Ints | None = None  # the rows of each value, where they are already known
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -47,6 +48,12 @@ class Levels:
 
     def missing(self) -> Mask:
         return self.codes < 0
+
+    def totals(self, weights: Floats | None) -> Floats:
+        """The summed weight of each value, in a column with no missing cell."""
+        if weights is None and self.counts is not None:
+            return self.counts.astype(np.float64)
+        return np.bincount(self.codes, weights, len(self.values)).astype(np.float64)
 
     def holds_dates(self) -> bool:
         timed = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
@@ -94,10 +101,14 @@ def as_levels(column: Column) -> Levels:
     if int(high) - int(low) > len(values) or int(high) >= 1 << 62:
         return _by_search(values)
     codes = values.astype(np.intp, copy=False) if low == 0 else values.astype(np.intp) - int(low)
-    seen = np.flatnonzero(np.bincount(codes))
+    if int(high) - int(low) == 1:
+        counts = np.array([len(codes) - (ones := np.count_nonzero(codes)), ones])
+    else:
+        counts = np.bincount(codes)
+    seen = np.flatnonzero(counts)
     if len(seen) <= seen[-1]:
         codes = np.searchsorted(seen, np.arange(seen[-1] + 1))[codes]
-    return Levels(codes, (seen + int(low)).astype(values.dtype))
+    return Levels(codes, (seen + int(low)).astype(values.dtype), counts[seen])
 
 
 def level_text(value: Any) -> str:

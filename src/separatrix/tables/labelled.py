@@ -84,7 +84,7 @@ def labelled(
     if kept is not None:
         table, levels, groups = table.take(kept), levels.take(kept), groups and groups.take(kept)
         row_weights = None if row_weights is None else row_weights[kept]
-    totals = np.bincount(levels.codes, row_weights, len(levels.values)).astype(np.float64)
+    totals = levels.totals(row_weights)
     if labels is None:
         present = np.flatnonzero(totals)
         labels = np.sort(levels.values[present], kind="stable")
