@@ -1,15 +1,41 @@
 """What `predict` writes."""
 
+import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from separatrix.blocks.block import Floats
+from separatrix.cli.terminal import mistakes, show_findings
+from separatrix.files import PathLike
 from separatrix.findings import DataError, Finding, quoted
-from separatrix.model.model import Model
+from separatrix.model.model import Model, load
 from separatrix.model.score import softmax
 from separatrix.tables.frames import as_table
+from separatrix.tables.read import Reading, read_table
+from separatrix.tables.write import write_frame
+
+
+def run_predict(
+    model_path: PathLike, data: PathLike, reading: Reading, out: Path | None, keep: Sequence[str] | None
+) -> None:
+    """The whole `predict` command."""
+    with mistakes():
+        model = load(model_path)
+    with mistakes(data):
+        if out is not None and out.resolve() in (Path(data).resolve(), Path(model_path).resolve()):
+            raise DataError(f"--out would overwrite the input {str(out)!r}. Choose another file.")
+        kept = [name for name in keep or model.identifiers if name not in model.features]
+        loaded = read_table(data, reading, text=kept, schema=model.schema, wanted=keep or ())
+        frame, findings = predictions(model, loaded.frame, keep or ())
+        show_findings([*loaded.findings, *findings])
+    with mistakes():
+        if out is None:
+            sys.stdout.write(frame.write_csv())
+        else:
+            write_frame(frame, out)
 
 
 def predictions(model: Model, frame: pl.DataFrame, keep: Sequence[str]) -> tuple[pl.DataFrame, list[Finding]]:
