@@ -78,7 +78,17 @@ def fit_model(method: Method[FitT], data: Labelled, terms: Terms, seed: int = 0)
 def as_fitted(
     method: Method[Fit], data: Labelled, schema: Schema, fit: AnyFit, findings: Sequence[Finding]
 ) -> Fitted[AnyFit]:
-    model = Model(method.name, data.target, data.labels, schema, fit.score, fit.settings, method.probabilistic)
+    model = Model(
+        method.name,
+        data.target,
+        data.labels,
+        schema,
+        fit.score,
+        fit.mean,
+        fit.settings,
+        method.probabilistic,
+        has_offset=data.offset is not None,
+    )
     return Fitted(model, fit, (*findings, *fit.findings))
 
 

@@ -39,6 +39,7 @@ class Block:
     classes: Ints  # shape (n,); zeros where the rows have no labels
     weights: Floats | None = None  # shape (n,), all positive; None stands for ones
     start: int = 0  # the place of the first row among all the rows of its source
+    offset: Floats | None = None  # shape (n,): added to the log-odds of two classes
 
     def __len__(self) -> int:
         return self.dense.shape[0]  # type: ignore[no-any-return]
@@ -54,7 +55,7 @@ class Block:
 
     def holding(self, dense: Floats, sparse: SparsePart | None = None) -> "Block":
         """The same rows with other terms."""
-        return Block(dense, sparse, self.classes, self.weights, self.start)
+        return Block(dense, sparse, self.classes, self.weights, self.start, self.offset)
 
     def weighted(self, values: Floats) -> Floats:
         """Multiply values, whose last axis runs over the rows, by the row weights."""
@@ -67,6 +68,11 @@ class Block:
         scores = row_scores(coef[:, self.sparse.dense_at], self.dense)
         scores += (self.sparse.values @ coef.T[self.sparse.at]).T
         return scores
+
+    def log_odds(self, coef: Floats) -> Floats:
+        """The scores, plus the rows' offset if they have one."""
+        scores = self.scores(coef)
+        return scores if self.offset is None else np.add(scores, self.offset, out=scores)
 
     def sums(self, values: Floats) -> Floats:
         """values X, from shape (m, n) to (m, p)."""
@@ -148,7 +154,8 @@ class Block:
             dense, start = take_rows(self.dense, rows), self.start
         sparse = self.sparse and self.sparse.holding(self.sparse.values[rows])
         weights = None if self.weights is None else self.weights[rows]
-        return Block(dense, sparse, self.classes[rows], weights, start)
+        offset = None if self.offset is None else self.offset[rows]
+        return Block(dense, sparse, self.classes[rows], weights, start, offset)
 
     def select(self, terms: Ints) -> "Block":
         """Some of the terms, given in rising order."""
@@ -211,11 +218,13 @@ def stack(blocks: Sequence[Block]) -> Block:
 
         sparse = sparse.holding(vstack([b.sparse.values for b in blocks if b.sparse], format="csr"))
     weights = [block.weights for block in blocks if block.weights is not None]
+    offsets = [block.offset for block in blocks if block.offset is not None]
     return Block(
         np.concatenate([block.dense for block in blocks]),
         sparse,
         np.concatenate([block.classes for block in blocks]),
         np.concatenate(weights) if weights else None,
+        offset=np.concatenate(offsets) if offsets else None,
     )
 
 

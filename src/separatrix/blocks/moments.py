@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from separatrix.blocks.block import Block, Floats
+from separatrix.blocks.limits import check_squares
 from separatrix.blocks.rows import NotFiniteError, Rows
 
 Form = Literal["each", "pooled", "diagonal"]
@@ -61,6 +62,7 @@ class Moments:
 
 def class_moments(rows: Rows, form: Form) -> Moments:
     n_classes = len(rows.layout.labels)
+    check_squares(rows.layout, {"each": n_classes, "pooled": 1, "diagonal": 0}[form])
     moments = rows.fold(lambda block: block_moments(block, n_classes, form), merge)
     if not np.isfinite(moments.diagonals()).all():
         raise NotFiniteError

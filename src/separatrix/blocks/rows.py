@@ -25,6 +25,7 @@ class Layout:
     sources: tuple[tuple[str, ...], ...]  # the table's columns that each term is made of
     indicators: tuple[range, ...]  # each run of 0/1 terms of which a row has at most one
     labels: tuple[str, ...]
+    curves: tuple[int, ...] = ()  # the non-linear terms of splines, each run right after its column's linear term
 
     def names(self, terms: Iterable[int]) -> tuple[str, ...]:
         return tuple(self.terms[term] for term in terms)

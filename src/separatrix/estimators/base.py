@@ -17,6 +17,10 @@ from separatrix.tables.labelled import Labelled, labelled
 from separatrix.tables.terms import DEFAULT_TERMS, Terms
 
 
+def decision(scores: Floats) -> Floats:
+    return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A scikit-learn classifier around one method.
 
@@ -39,8 +43,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def decision_function(self, X: Any) -> Floats:
         """Each class's score, of shape (n, K). For two classes, the second's less the first's, of shape (n,)."""
-        scores = self._model().scores(X)
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+        return decision(self._model().scores(X))
 
     @property
     def terms_(self) -> list[str]:
@@ -71,7 +74,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.terms or DEFAULT_TERMS
 
     def _labelled(
-        self, X: Any, y: Any, weights: Any, groups: Any = None, labels: NDArray[Any] | None = None
+        self, X: Any, y: Any, weights: Any, groups: Any = None, labels: NDArray[Any] | None = None, offset: Any = None
     ) -> Labelled:
         if y is None:
             raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
@@ -86,6 +89,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             name=name if isinstance(name, str) and name else "y",
             weights=None if weights is None else as_column(weights, "sample_weight"),
             groups=None if groups is None else as_column(groups, "groups"),
+            offset=None if offset is None else as_column(offset, "offset"),
             missing=self._terms().missing,
             labels=labels,
         )

@@ -63,7 +63,8 @@ def _refilled(schema: Schema, moments: Moments) -> tuple[Schema, Moments]:
     columns, grand = list(schema.columns), moments.grand_mean()
     mean, scatter = moments.mean.copy(), moments.scatter.copy()
     for place, (column, terms) in enumerate(zip(columns, schema.places, strict=True)):
-        if isinstance(column, Number) and column.indicator and grand[terms[1]] < 1:
+        linear = len(terms) == 2 and not any(column.name in pair for pair in schema.interactions)
+        if isinstance(column, Number) and column.indicator and linear and grand[terms[1]] < 1:
             value, flag = terms
             move = (grand[value] - column.mean) / (1 - grand[flag])
             if moments.form == "diagonal":
@@ -74,4 +75,6 @@ def _refilled(schema: Schema, moments: Moments) -> tuple[Schema, Moments]:
                 scatter[..., value] += move * scatter[..., flag]
             mean[:, value] += move * mean[:, flag]
             columns[place] = Number(column.name, column.mean + float(move), indicator=True)
-    return Schema(tuple(columns), schema.missing, schema.named), replace(moments, mean=mean, scatter=scatter)
+    return Schema(tuple(columns), schema.missing, schema.named, schema.interactions), replace(
+        moments, mean=mean, scatter=scatter
+    )

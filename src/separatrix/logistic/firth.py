@@ -54,7 +54,7 @@ class _Information:
 
 
 def _log_det_slopes(block: Block, theta: Floats, forms: Floats) -> Floats:
-    _, shares = probabilities(block.scores(theta))
+    _, shares = probabilities(block.log_odds(theta))
     first, second = pairs(len(theta))
     variances = np.empty((len(theta), len(theta), len(block)))
     variances[first, second] = variances[second, first] = block.quadratics(forms)

@@ -23,7 +23,7 @@ from separatrix.logistic.minimise import Cholesky, Point
 
 Sums = tuple[float, Floats, Floats | None]  # loss, gradient and Hessian
 
-_NEAR = 1e2  # offsets that a Hessian, which squares them, can bear
+_NEAR = 1e2  # the remoteness that a Hessian, which squares it, can bear
 _FAR = 1e6  # and that a gradient can
 
 
@@ -35,7 +35,7 @@ class Likelihood:
     basis: Basis | None = None
     # How many standard deviations the basis's centre lies from 0. The nearer it is, the more can be
     # summed over the rows as they are, with the centre moved into theta, so that no block is copied.
-    offset: float = math.inf
+    remoteness: float = math.inf
 
     def fold(self, compute: Callable[[Block], Result], merge: Merge[Result]) -> Result:
         """Fold over the blocks as designs."""
@@ -65,8 +65,8 @@ class Likelihood:
         intercept, coef = basis.unfold(step)
         return self.rows.fold(lambda block: _widest(block.scores(coef) + intercept[:, None]), max)
 
-    def _foldable(self, offset: float) -> Basis | None:
-        return self.basis if self.offset <= offset else None
+    def _foldable(self, limit: float) -> Basis | None:
+        return self.basis if self.remoteness <= limit else None
 
 
 def _widest(log_odds: Floats) -> float:
@@ -80,13 +80,13 @@ def _add(a: Sums, b: Sums) -> Sums:
 
 
 def _design_sums(block: Block, theta: Floats, curved: bool) -> Sums:
-    loss, residuals, curvatures = row_terms(block.scores(theta), block, curved)
+    loss, residuals, curvatures = row_terms(block.log_odds(theta), block, curved)
     return loss, block.sums(residuals), None if curvatures is None else block.grams(curvatures)
 
 
 def _raw_sums(block: Block, intercept: Floats, coef: Floats, curved: bool) -> Sums:
     """Sums over [1, x]: of the residuals, and below them of the curvatures."""
-    log_odds = block.scores(coef)
+    log_odds = block.log_odds(coef)
     log_odds += intercept[:, None]
     loss, values, curvatures = row_terms(log_odds, block, curved)
     if curvatures is not None:

@@ -130,7 +130,7 @@ def _problem(rows: Rows, basis: Basis, sample: Sample | None) -> Problem:
         class_sums, gram = _products(held or Likelihood(rows, basis))
     if held is not None and sample is None:
         return Problem(rows, basis, held, held, None, gram, class_sums)
-    everything = Likelihood(rows, basis, _offset(basis, gram))
+    everything = Likelihood(rows, basis, _remoteness(basis, gram))
     return Problem(rows, basis, everything, held or everything, sample, gram, class_sums)
 
 
@@ -156,7 +156,7 @@ def _products_from_moments(rows: Rows, basis: Basis) -> tuple[Floats, Floats]:
     return class_sums, gram
 
 
-def _offset(basis: Basis, gram: Floats) -> float:
+def _remoteness(basis: Basis, gram: Floats) -> float:
     """The factor by which z = A x - A c loses precision, against centring first."""
     size, spread = np.abs(basis.centre[basis.kept]), np.sqrt(gram.diagonal()[1:] / gram[0, 0])
     if basis.whitener is not None:  # it also cancels digits of the spread itself: up to seven, but never a Hessian's

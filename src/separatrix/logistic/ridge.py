@@ -62,7 +62,7 @@ class _Penalised:
 
 def _summed_variance(theta: Floats, block: Block) -> float:
     """sum_i w_i (1 - |p_i|^2), over all K classes."""
-    _, shares = probabilities(block.scores(theta))
+    _, shares = probabilities(block.log_odds(theta))
     return float(block.weighted(1 - np.square(shares).sum(axis=0) - np.square(1 - shares.sum(axis=0))).sum())
 
 

@@ -16,7 +16,7 @@ def by_held_out_loss(ridge: Ridge, holdouts: Sequence[tuple[Rows, Rows]], standa
     parts = []
     for train, test in holdouts:
         part = prepare_ridge(train, standardize)
-        parts.append((_Path(part), Likelihood(test, part.problem.basis, part.problem.everything.offset)))
+        parts.append((_Path(part), Likelihood(test, part.problem.basis, part.problem.everything.remoteness)))
 
     def loss(step: int) -> float:
         penalty = ridge.typical * _RATIO**step

@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -51,10 +51,13 @@ class _File(_Header, forbid_unknown_fields=True):
     classes: list[Label]
     class_type: str
     positive: Label | None
+    threshold: Annotated[float, msgspec.Meta(ge=0, le=1)] | None
+    offset: bool
     output: Literal["probabilities", "scores"]
     identifiers: tuple[str, ...]
     schema: Schema
     terms: tuple[str, ...]
+    average: list[float]
     score: _Score
 
 
@@ -73,10 +76,13 @@ def encode(model: "Model") -> bytes:
         classes,
         class_type,
         None if model.positive is None else classes[model.positive],
+        model.threshold,
+        model.has_offset,
         "probabilities" if model.probabilistic else "scores",
         model.identifiers,
         model.schema,
         model.terms,
+        model.average.tolist(),
         _Score(**{name: values.tolist() for name, values in parts.items()}),
     )
     return readable_json(saved)
@@ -118,7 +124,14 @@ def _fields(saved: _File) -> dict[str, Any]:
         raise ValueError("`classes` needs two or more different labels")
     if saved.positive is not None and (count != 2 or saved.positive not in saved.classes):
         raise ValueError("`positive` must be one of two classes")
+    if saved.threshold is not None and (saved.positive is None or saved.output != "probabilities"):
+        raise ValueError("`threshold` needs a `positive` class and probabilities")
+    if (saved.offset and count != 2) or len(saved.average) != len(saved.terms):
+        raise ValueError("`offset` needs two classes, and `average` one number for each term")
     return {
+        "average": np.array(saved.average, dtype=np.float64),
+        "threshold": saved.threshold,
+        "has_offset": saved.offset,
         "method": saved.method,
         "target": saved.target,
         "classes": classes,

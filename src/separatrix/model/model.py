@@ -18,7 +18,8 @@ from separatrix.model import file
 from separatrix.model.score import Score, log_softmax, softmax
 from separatrix.tables.columns import label_text
 from separatrix.tables.encode import Encoder
-from separatrix.tables.frames import as_table
+from separatrix.tables.frames import as_column, as_table
+from separatrix.tables.labelled import row_offsets
 from separatrix.tables.schema import Schema
 from separatrix.tables.table import Table
 
@@ -34,10 +35,13 @@ class Model:
     classes: NDArray[Any]  # in the order of the columns of `predict_proba`
     schema: Schema
     score: Score
+    average: Floats  # of each term over the training rows, shape (p,)
     settings: Mapping[str, Any] = field(default_factory=dict)  # those that the fit used, after any tuning
     probabilistic: bool = True  # false for least squares, whose scores are not log-probabilities
     positive: int | None = None  # the event's place among two classes, where one was named or chosen
     identifiers: tuple[str, ...] = ()  # columns set aside as identifiers, which `separatrix predict` keeps
+    threshold: float | None = None  # the event is predicted from this probability up; None: the likelier class
+    has_offset: bool = False  # whether it was fitted with an offset, which each prediction then needs
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -52,37 +56,50 @@ class Model:
     def class_names(self) -> tuple[str, ...]:
         return tuple(map(label_text, self.classes))
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any, offset: Any = None) -> NDArray[Any]:
         """Each row's class, of shape (n,)."""
-        return self.classes[self._warning(X, self.decide, 1)[:, 0].astype(np.intp)]
+        return self.classes[self._warning(X, offset, self.decide, 1)[:, 0].astype(np.intp)]
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any, offset: Any = None) -> Floats:
         """Each class's probability, of shape (n, K)."""
         self._require_probabilities()
-        return self._warning(X, softmax)
+        return self._warning(X, offset, softmax)
 
-    def predict_log_proba(self, X: Any) -> Floats:
+    def predict_log_proba(self, X: Any, offset: Any = None) -> Floats:
         """Log-probabilities, of shape (n, K). They stay finite where probabilities underflow."""
         self._require_probabilities()
-        return self._warning(X, log_softmax)
+        return self._warning(X, offset, log_softmax)
 
-    def scores(self, X: Any) -> Floats:
+    def scores(self, X: Any, offset: Any = None) -> Floats:
         """Each class's score, of shape (n, K). The highest wins."""
-        return self._warning(X, lambda scores: scores)
+        return self._warning(X, offset, lambda scores: scores)
 
     def decide(self, scores: Floats) -> Floats:
-        """The place of each row's predicted class, from scores of shape (K, n)."""
+        """The place of each row's predicted class, of shape (1, n), from scores of shape (K, n)."""
+        if self.threshold is not None and self.positive is not None:
+            event = softmax(scores.copy())[self.positive] >= self.threshold
+            return (event == self.positive)[None]  # type: ignore[no-any-return]
         best = (scores[1] > scores[0]) if len(scores) == 2 else scores.argmax(axis=0)
         return best[None]  # type: ignore[no-any-return]
 
-    def apply(self, table: Table, finish: Finish, width: int | None = None) -> tuple[Floats, list[Finding]]:
+    def apply(
+        self, table: Table, finish: Finish, width: int | None = None, offset: Floats | None = None
+    ) -> tuple[Floats, list[Finding]]:
         """Score the table by blocks. `finish` maps each block's scores, (K, n), to (width, n)."""
+        if self.has_offset != (offset is not None):
+            raise DataError(
+                "The model was fitted with an offset, so give each row's as offset=, or zeros to do without."
+                if self.has_offset
+                else "The model was fitted without an offset, so it cannot predict with one."
+            )
         encoder = Encoder(self.schema, table)
         out = np.empty((table.count, width or len(self.score.intercept)))
         score = self.score
 
         def fill(span: slice) -> None:
             scores = score(encoder.block(span))
+            if offset is not None:
+                scores[1] += offset[span]
             if not math.isfinite(np.add.reduce(scores, None)) and not np.isfinite(scores).all():
                 raise NotFiniteError
             out[span] = finish(scores).T
@@ -101,8 +118,10 @@ class Model:
     def __repr__(self) -> str:
         return f"<Model: {self.method} for {self.target!r}, {len(self.classes)} classes, {len(self.terms)} terms>"
 
-    def _warning(self, X: Any, finish: Finish, width: int | None = None) -> Floats:
-        values, findings = self.apply(as_table(X), finish, width)
+    def _warning(self, X: Any, offset: Any, finish: Finish, width: int | None = None) -> Floats:
+        table = as_table(X)
+        offsets = None if offset is None else row_offsets(table, as_column(offset, "offset"))
+        values, findings = self.apply(table, finish, width, offsets)
         warn(findings)
         return values
 

@@ -14,6 +14,7 @@ from separatrix.findings import DataError, Finding, counted, quoted, suggestion
 from separatrix.tables.columns import as_levels, level_text
 from separatrix.tables.labelled import Labelled
 from separatrix.tables.schema import MISSING, Category, Number, Schema
+from separatrix.tables.splines import spline_terms
 from separatrix.tables.survey import refuse_missing, survey
 from separatrix.tables.table import Table
 
@@ -31,6 +32,14 @@ class _Coded:
     column: Category
     place: range
     codes: Ints
+
+    def terms(self, span: slice) -> Floats:
+        """The column's terms in a run of rows, of shape (levels - 1, n)."""
+        codes = self.codes[span]
+        terms = (codes == np.arange(1, len(self.place) + 1, dtype=codes.dtype)[:, None]).astype(np.float64)
+        if (unseen := codes > len(terms)).any():
+            terms[:, unseen] = np.array(self.column.shares[1:])[:, None]
+        return terms  # type: ignore[no-any-return]
 
 
 class Encoder:
@@ -72,13 +81,16 @@ class Encoder:
         pieces = spans(len(data), self.width, least=min(2 * self.width, 2048))
         layout = self.schema.layout(data.label_texts())
         if len(pieces) == 1:
-            return HeldRows(layout, data.class_weights, [self.block(pieces[0], data.classes, data.weights)])
-        readers = [partial(self.block, span, data.classes, data.weights) for span in pieces]
+            return HeldRows(layout, data.class_weights, [self.block(pieces[0], data)])
+        readers = [partial(self.block, span, data) for span in pieces]
         return LocalRows(layout, len(data), data.class_weights, readers)
 
-    def block(self, span: slice, classes: Ints = _NO_CLASSES, weights: Floats | None = None) -> Block:
+    def block(self, span: slice, data: Labelled | None = None) -> Block:
         dense, sparse = (self._read(span), None) if self._direct else self._assemble(span)
-        return Block(dense, sparse, classes[span], None if weights is None else weights[span], span.start)
+        if data is None:
+            return Block(dense, sparse, _NO_CLASSES, None, span.start)
+        weights, offset = (None if values is None else values[span] for values in (data.weights, data.offset))
+        return Block(dense, sparse, data.classes[span], weights, span.start, offset)
 
     def _plan(self) -> None:
         pairs = list(zip(self.schema.columns, self.schema.places, strict=True))
@@ -96,7 +108,10 @@ class Encoder:
             dense_at = np.setdiff1d(dense_at, self._sparse_at)
             self.width = len(dense_at) + 2 * len(self._coded)
         self._dense_at = dense_at
-        self._numbers = dense_at.searchsorted([place.start for _, place in numbers])
+        # Where each number and its last term, which is any indicator, stand among the dense terms.
+        self._numbers = dense_at.searchsorted([place[0] for _, place in numbers])
+        self._flags = dense_at.searchsorted([place[-1] for _, place in numbers])[self._flagged]
+        self._splines = [(at, c.knots) for at, (c, _) in zip(self._numbers, numbers, strict=True) if c.knots]
         self._direct = False
 
     def look(self) -> None:
@@ -110,23 +125,32 @@ class Encoder:
 
     def _assemble(self, span: slice) -> tuple[Floats, SparsePart | None]:
         cells = self._read(span)
-        if self._sparse is not None and len(self._filled) == 0:
+        if self._sparse is not None and len(self._filled) == 0 and len(self._dense_at) == len(self._numbers):
             return cells, self._sparse_part(span)
         columns = np.empty((len(self._dense_at), len(cells)))
         columns[self._numbers] = cells.T
         if len(self._filled):
-            columns[self._numbers[self._flagged] + 1] = np.isnan(columns[self._numbers[self._flagged]])
+            columns[self._flags] = np.isnan(columns[self._numbers[self._flagged]])
             holed = columns[self._numbers[self._filled]]
             np.copyto(holed, self._means[self._filled, None], where=np.isnan(holed))
             columns[self._numbers[self._filled]] = holed
+        for at, knots in self._splines:
+            columns[at + 1 : at + len(knots) - 1] = spline_terms(columns[at], knots)
+        for pair, place in zip(self.schema.interactions, self.schema.product_places, strict=True):
+            first, second = (self._factors(name, span, columns) for name in pair)
+            at = self._dense_at.searchsorted(place.start)
+            columns[at : at + len(place)] = (first[:, None] * second).reshape(len(place), len(cells))
         if self._sparse is not None:
             return columns.T, self._sparse_part(span)
         for coded in self._coded:
-            codes, terms = coded.codes[span], columns[coded.place.start : coded.place.stop]
-            terms[:] = codes == np.arange(1, len(terms) + 1, dtype=codes.dtype)[:, None]
-            if (unseen := codes > len(terms)).any():
-                terms[:, unseen] = np.array(coded.column.shares[1:])[:, None]
+            columns[coded.place.start : coded.place.stop] = coded.terms(span)
         return columns.T, None
+
+    def _factors(self, name: str, span: slice, columns: Floats) -> Floats:
+        if name not in self._names:
+            return next(coded for coded in self._coded if coded.column.name == name).terms(span)
+        at = self._numbers[self._names.index(name)]
+        return columns[at : at + len(self.schema[name].factors())]
 
     def _sparse_part(self, span: slice) -> SparsePart:
         """Built on the first pass and kept: it holds an index for each cell that is not the reference level."""

@@ -1,6 +1,6 @@
 """A table with each row's class, weight and group: what every fit and validation starts from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from separatrix.blocks.block import Floats, Ints, Mask
 from separatrix.findings import DataError, Finding, counted, quoted
 from separatrix.tables.columns import Column, Levels, Numbers, as_levels, label_text
+from separatrix.tables.limits import MOST_CLASSES
 from separatrix.tables.survey import incomplete_rows
 from separatrix.tables.table import Table
 from separatrix.tables.terms import Missing
-
-MOST_CLASSES = 1_000
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -29,6 +28,8 @@ class Labelled:
     groups: Ints | None = None  # rows with the same code stay in the same fold
     kept: Ints | None = None  # these rows' places among those that were given, if some were left out
     findings: tuple[Finding, ...] = ()
+    offset: Floats | None = None  # added to the log-odds of the second of two classes
+    times: Ints | None = None  # each row's rank in time, where folds must look forward
 
     def __len__(self) -> int:
         return self.table.count
@@ -40,8 +41,12 @@ class Labelled:
         """Some of the rows, with these weights. The labels stay, even those that no row has any more."""
         classes = self.classes[rows]
         totals = np.bincount(classes, weights, len(self.labels)).astype(np.float64)
-        groups = None if self.groups is None else self.groups[rows]
-        return Labelled(self.table.take(rows), self.target, self.labels, classes, totals, weights, groups, rows)
+        groups, offset, times = (None if by_row is None else by_row[rows] for by_row in self._extras())
+        table = self.table.take(rows)
+        return Labelled(table, self.target, self.labels, classes, totals, weights, groups, rows, (), offset, times)
+
+    def _extras(self) -> tuple[NDArray[Any] | None, ...]:
+        return self.groups, self.offset, self.times
 
     def compact(self) -> "Labelled":
         """The same rows, with only the labels that occur in them."""
@@ -49,17 +54,7 @@ class Labelled:
         if present.all():
             return self
         classes = (present.cumsum() - 1).astype(self.classes.dtype)[self.classes]
-        return Labelled(
-            self.table,
-            self.target,
-            self.labels[present],
-            classes,
-            self.class_weights[present],
-            self.weights,
-            self.groups,
-            self.kept,
-            self.findings,
-        )
+        return replace(self, labels=self.labels[present], classes=classes, class_weights=self.class_weights[present])
 
 
 def labelled(
@@ -69,6 +64,8 @@ def labelled(
     name: str = "y",
     weights: Column | None = None,
     groups: Column | None = None,
+    offset: Column | None = None,
+    times: Column | None = None,
     missing: Missing = "fill",
     labels: NDArray[Any] | None = None,
 ) -> Labelled:
@@ -76,13 +73,16 @@ def labelled(
 
     Give `labels` to fix the classes beforehand. Otherwise they are those that occur, and at least two.
     """
-    _check_shapes(table, {name: target, "the weights": weights, "the groups": groups})
+    _check_shapes(
+        table, {name: target, "the weights": weights, "the groups": groups, "the offset": offset, "the times": times}
+    )
     levels = as_levels(target)
     row_weights = None if weights is None else _row_weights(table, weights)
     keep, findings = _usable_rows(table, levels, row_weights, name, missing)
     kept = None if keep is None else np.flatnonzero(keep)
     if kept is not None:
-        table, levels, groups = table.take(kept), levels.take(kept), groups and groups.take(kept)
+        table, levels = table.take(kept), levels.take(kept)
+        groups, offset, times = (column and column.take(kept) for column in (groups, offset, times))
         row_weights = None if row_weights is None else row_weights[kept]
     totals = levels.totals(row_weights)
     if labels is None:
@@ -92,8 +92,21 @@ def labelled(
     classes = _recode(levels, totals, labels, name)
     if len(labels) != len(totals) or (labels != levels.values).any():
         totals = np.bincount(classes, row_weights, len(labels)).astype(np.float64)
-    group_codes = None if groups is None else _group_codes(table, groups)
-    return Labelled(table, name, labels, classes, totals, row_weights, group_codes, kept, tuple(findings))
+    if offset is not None and len(labels) != 2:
+        raise DataError(f"An offset shifts the log-odds of two classes, but {name!r} has {len(labels)}. Leave it out.")
+    return Labelled(
+        table,
+        name,
+        labels,
+        classes,
+        totals,
+        row_weights,
+        None if groups is None else _ranks(table, groups, "group"),
+        kept,
+        tuple(findings),
+        None if offset is None else row_offsets(table, offset),
+        None if times is None else _ranks(table, times, "time"),
+    )
 
 
 def _check_shapes(table: Table, others: dict[str, Column | None]) -> None:
@@ -195,11 +208,19 @@ def _recode(levels: Levels, totals: Floats, labels: NDArray[Any], name: str) -> 
     return np.array([place.get(value, 0) for value in values], dtype=dtype)[levels.codes]
 
 
-def _group_codes(table: Table, groups: Column) -> Ints:
-    codes = as_levels(groups).codes
+def _ranks(table: Table, column: Column, role: str) -> Ints:
+    codes = as_levels(column).codes
     if codes.min() < 0:
         raise DataError(
-            f"Row {table.row_number(int(codes.argmin())):,} has no group. Give every row its group, "
-            "and a row that stands alone a group of its own."
+            f"Row {table.row_number(int(codes.argmin())):,} has no {role}. Give every row its {role}, or leave it out."
         )
     return codes
+
+
+def row_offsets(table: Table, column: Column) -> Floats:
+    if not isinstance(column, Numbers) or len(column) != table.count:
+        raise DataError(f"The offset must be one number for each of the {counted(table.count, 'row')}.")
+    offsets = column.with_nan().astype(np.float64, copy=False)
+    if not (finite := np.isfinite(offsets)).all():
+        raise DataError(f"The offset of row {table.row_number(int(finite.argmin())):,} is not a finite number.")
+    return offsets

@@ -1,5 +1,7 @@
 """Learning a schema from training rows."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -7,7 +9,10 @@ import numpy as np
 from separatrix.blocks.block import Floats
 from separatrix.findings import DataError, Finding, counted, quoted, suggestion
 from separatrix.tables.columns import Levels, as_levels, level_text
-from separatrix.tables.schema import MISSING, OTHER, Category, Number, Schema
+from separatrix.tables.limits import check_levels, check_products
+from separatrix.tables.schema import MISSING, OTHER, Category, Cells, Number, Schema
+from separatrix.tables.spellings import merged_finding, other_accent_forms, usual_spellings
+from separatrix.tables.splines import place_knots
 from separatrix.tables.survey import refuse_missing, survey
 from separatrix.tables.table import Table
 from separatrix.tables.terms import Terms
@@ -15,7 +20,7 @@ from separatrix.tables.terms import Terms
 
 def presume_complete(table: Table, terms: Terms) -> Schema | None:
     """The schema of an all-numeric table if no cell is missing, without reading it. Its means are still 0."""
-    if terms.categorical or terms.reference or not table.all_numeric():
+    if terms.categorical or terms.reference or terms.splines or terms.interactions or not table.all_numeric():
         return None
     return Schema(tuple([Number(name, 0.0) for name in table.names]), terms.missing, table.named)
 
@@ -33,9 +38,13 @@ def learn(
         )
     seen = survey(table, numeric, weights)
     missing = dict(zip(numeric, seen.missing.tolist(), strict=True))
+    knots = _knots(table, weights, terms, numeric)
     columns: dict[str, Number | Category] = {
-        name: Number(name, mean, missing[name] > 0) for name, mean in zip(numeric, seen.mean.tolist(), strict=True)
+        name: Number(name, mean, missing[name] > 0, knots.get(name, ()))
+        for name, mean in zip(numeric, seen.mean.tolist(), strict=True)
     }
+    loosely_spelled = {column_name(table, column) for column in terms.merge_spellings}
+    findings = []
     for name in table.names:
         if name not in columns:
             levels = as_levels(table.column(name))
@@ -45,12 +54,36 @@ def learn(
                     "start, or leave it out."
                 )
             missing[name] = np.count_nonzero(levels.missing())
-            columns[name] = _category(name, levels, weights, reference.get(name), terms.min_count, keep_unused)
+            rules = _Rules(reference.get(name), terms.min_count, name in loosely_spelled, keep_unused)
+            columns[name], found = _category(name, levels, weights, rules)
+            findings += found
     gaps = {name: missing[name] for name in table.names if missing[name]}
     if gaps and terms.missing == "raise":
         refuse_missing(table, next(iter(gaps)))
-    schema = Schema(tuple(columns[name] for name in table.names), terms.missing, table.named)
-    return schema, _findings(schema, gaps)
+    pairs = tuple({frozenset(pair := _pair(table, given)): pair for given in terms.interactions}.values())
+    schema = Schema(tuple(columns[name] for name in table.names), terms.missing, table.named, pairs)
+    check_products(schema)
+    return schema, [*findings, *_findings(schema, gaps, [name for name in knots if not knots[name]])]
+
+
+def _knots(table: Table, weights: Floats | None, terms: Terms, numeric: Sequence[str]) -> dict[str, tuple[float, ...]]:
+    knots = {}
+    for name in (column_name(table, column) for column in terms.splines):
+        if name not in numeric:
+            raise DataError(f"Column {name!r} is categorical, so it cannot be a spline. Name a numeric column.")
+        knots[name] = place_knots(table.numbers((name,))(slice(0, table.count))[:, 0], weights, terms.knots)
+    return knots
+
+
+def _pair(table: Table, given: str | Sequence[str | int]) -> tuple[str, str]:
+    """Two different columns, from a pair or from the text "a:b", in which a name may itself hold a colon."""
+    if isinstance(given, str):
+        splits = [(given[:place], given[place + 1 :]) for place, sign in enumerate(given) if sign == ":"]
+        given = max(splits, key=lambda pair: sum(name in table.names for name in pair), default=(given,))
+    names = [column_name(table, column) for column in given]
+    if len(names) != 2 or names[0] == names[1]:
+        raise DataError(f"An interaction needs two different columns, as in A:B, but got {quoted(names)}.")
+    return names[0], names[1]
 
 
 def column_name(table: Table, column: Any) -> str:
@@ -60,37 +93,59 @@ def column_name(table: Table, column: Any) -> str:
     return table.require(str(column), "feature column")
 
 
-def _category(
-    name: str, column: Levels, weights: Floats | None, reference: Any, min_count: float, keep_unused: bool
-) -> Category:
+@dataclass(frozen=True, slots=True)
+class _Rules:
+    reference: Any
+    min_count: float
+    merge_spellings: bool
+    keep_unused: bool
+
+
+def _category(name: str, column: Levels, weights: Floats | None, rules: _Rules) -> tuple[Category, list[Finding]]:
     absent, *counts = np.bincount(column.codes + 1, weights, len(column.values) + 1).tolist()
     found: dict[str, float] = {}
     for value, count in zip(column.values, counts, strict=True):
-        if count > 0 or keep_unused:
+        if count > 0 or rules.keep_unused:
             text = level_text(value)
             found[text] = found.get(text, 0.0) + count
-    baseline = None if reference is None else level_text(reference)
-    if baseline is not None and baseline not in (known := [*map(level_text, column.values)]):
-        raise DataError(f"Column {name!r} has no level {baseline!r}. {suggestion(baseline, known)}")
-    rare = [level for level, count in found.items() if count < min_count and level not in (baseline, OTHER)]
-    aliases = dict.fromkeys(rare, OTHER) if min_count > 1 and len(rare) > 1 else {}
-    if aliases:
+    aliases = usual_spellings(found) if rules.merge_spellings else {}
+    findings = [merged_finding(name, aliases)] if aliases else []
+    for spelling, level in aliases.items():
+        found[level] += found.pop(spelling)
+    baseline = None if rules.reference is None else level_text(rules.reference)
+    if baseline is not None:
+        if baseline not in (known := [*map(level_text, column.values)]):
+            raise DataError(f"Column {name!r} has no level {baseline!r}. {suggestion(baseline, known)}")
+        baseline = aliases.get(baseline, baseline)
+    rare = [level for level, count in found.items() if count < rules.min_count and level not in (baseline, OTHER)]
+    if rules.min_count > 1 and len(rare) > 1:
         found[OTHER] = found.pop(OTHER, 0.0) + sum([found.pop(level) for level in rare])
+        aliases = {text: level if level in found else OTHER for text, level in aliases.items()}
+        aliases |= dict.fromkeys(rare, OTHER)
+        findings.append(_pooled_finding(name, rare, rules.min_count))
+    check_levels(name, len(found))
+    for text in [*found, *aliases]:
+        aliases |= {form: aliases.get(text, text) for form in other_accent_forms(text) - found.keys() - aliases.keys()}
     if absent:
         found[MISSING] = found.get(MISSING, 0.0) + absent
-    levels = sorted(found, key=lambda level: level != baseline)
-    total = sum(found.values())
-    kind = column.values.dtype.kind
-    return Category(
-        name,
-        "boolean" if kind == "b" else "number" if kind in "iuf" else "text",
-        tuple(levels),
-        tuple(found[level] / total for level in levels),
-        aliases,
+    levels, total, kind = (
+        sorted(found, key=lambda level: level != baseline),
+        sum(found.values()),
+        column.values.dtype.kind,
     )
+    cells: Cells = "boolean" if kind == "b" else "number" if kind in "iuf" else "text"
+    return Category(name, cells, tuple(levels), tuple(found[level] / total for level in levels), aliases), findings
 
 
-def _findings(schema: Schema, gaps: dict[str, float]) -> list[Finding]:
+def _pooled_finding(name: str, rare: list[str], min_count: float) -> Finding:
+    message = (
+        f"In {name!r}, {counted(len(rare), 'level')} with under {min_count:g} rows each are pooled as {OTHER!r}: "
+        f"{quoted(rare, 3)}. To keep them apart, lower min_count (--min-count)."
+    )
+    return Finding("rare_levels", message, (name,), levels=tuple(rare[:20]))
+
+
+def _findings(schema: Schema, gaps: dict[str, float], straight: list[str]) -> list[Finding]:
     findings = []
     if gaps:
         message = (
@@ -99,6 +154,12 @@ def _findings(schema: Schema, gaps: dict[str, float]) -> list[Finding]:
             "To leave those rows out instead, set missing to 'drop'."
         )
         findings.append(Finding("missing_values", message, tuple(gaps)))
+    if straight:
+        message = (
+            f"There are too few distinct values in {quoted(straight)} to place a spline's knots, so the term stays "
+            "linear. Declare the column categorical to give each value its own effect."
+        )
+        findings.append(Finding("linear_spline", message, tuple(straight)))
     lone = tuple(c.name for c in schema.columns if isinstance(c, Category) and len(c.levels) == 1)
     if lone:
         message = (

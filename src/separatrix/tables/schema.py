@@ -1,6 +1,7 @@
 """The schema: all that is learned about a table's columns, and the terms that they become."""
 
 from functools import cached_property
+from itertools import accumulate, chain, pairwise, product, starmap
 from typing import Literal
 
 import msgspec
@@ -12,16 +13,30 @@ from separatrix.tables.terms import Missing
 MISSING = "(missing)"
 OTHER = "(other)"
 
+Cells = Literal["text", "number", "boolean"]
+
 
 class Number(msgspec.Struct, frozen=True, tag="number", omit_defaults=True, forbid_unknown_fields=True):
-    """A numeric column. A missing cell becomes `mean`, and sets the indicator if there is one."""
+    """A numeric column. A missing cell becomes `mean`, and sets the indicator if there is one.
+
+    Its terms are the value, then a spline's non-linear terms, then the indicator.
+    """
 
     name: str
     mean: float
     indicator: bool = False
+    knots: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.knots and (len(self.knots) < 3 or any(a >= b for a, b in pairwise(self.knots))):
+            raise ValueError(f"column {self.name!r} needs three or more rising knots")
+
+    def factors(self) -> list[str]:
+        """The terms that an interaction multiplies."""
+        return [self.name, *(f"{self.name}[{j}]" for j in range(1, len(self.knots) - 1))]
 
     def terms(self) -> list[str]:
-        return [self.name, f"{self.name}={MISSING}"] if self.indicator else [self.name]
+        return [*self.factors(), f"{self.name}={MISSING}"] if self.indicator else self.factors()
 
 
 class Category(msgspec.Struct, frozen=True, tag="category", omit_defaults=True, forbid_unknown_fields=True):
@@ -31,7 +46,7 @@ class Category(msgspec.Struct, frozen=True, tag="category", omit_defaults=True, 
     """
 
     name: str
-    cells: Literal["text", "number", "boolean"]
+    cells: Cells
     levels: tuple[str, ...]
     shares: tuple[float, ...]
     aliases: dict[str, str] = {}  # other values seen in training, and the level that each counts as
@@ -50,13 +65,25 @@ class Category(msgspec.Struct, frozen=True, tag="category", omit_defaults=True, 
             for level in self.levels[1:]
         ]
 
+    def factors(self) -> list[str]:
+        return self.terms()
 
-class Schema(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
-    """The columns of a model, in order. `named` is false for an array, whose columns go by position."""
+
+class Schema(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The columns of a model, in order. `named` is false for an array, whose columns go by position.
+
+    After the columns' terms come those of each interaction: every product of a factor of its first column
+    with one of its second, the second's changing fastest.
+    """
 
     columns: tuple[Number | Category, ...]
     missing: Missing
     named: bool
+    interactions: tuple[tuple[str, str], ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.interactions and not {name for pair in self.interactions for name in pair} <= set(self.names):
+            raise ValueError("an interaction names a column that the schema lacks")
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -65,28 +92,38 @@ class Schema(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True)
     @cached_property
     def plain(self) -> bool:
         """Whether the terms are just the columns."""
-        return all(type(column) is Number and not column.indicator for column in self.columns)
+        return not self.interactions and all(type(c) is Number and not (c.indicator or c.knots) for c in self.columns)
 
     @cached_property
     def terms(self) -> tuple[str, ...]:
-        return self.names if self.plain else tuple(term for c in self.columns for term in c.terms())
+        if self.plain:
+            return self.names
+        products = (product(self[a].factors(), self[b].factors()) for a, b in self.interactions)
+        return (*(term for c in self.columns for term in c.terms()), *map(":".join, chain(*products)))
 
     @cached_property
     def places(self) -> tuple[range, ...]:
-        """Where each column's terms stand among all the terms."""
-        places, start = [], 0
-        for column in self.columns:
-            width = 1 + column.indicator if isinstance(column, Number) else len(column.levels) - 1
-            places.append(range(start, start := start + width))
-        return tuple(places)
+        """Where each column's own terms stand among all the terms."""
+        return _runs(0, [len(column.terms()) for column in self.columns])
+
+    @cached_property
+    def product_places(self) -> tuple[range, ...]:
+        """Where each interaction's terms stand."""
+        widths = [len(self[a].factors()) * len(self[b].factors()) for a, b in self.interactions]
+        return _runs(self.places[-1].stop, widths)
+
+    def __getitem__(self, name: str) -> Number | Category:
+        return self.columns[self.names.index(name)]
 
     def layout(self, labels: tuple[str, ...]) -> Layout:
         if self.plain:
             return Layout(self.names, tuple(zip(self.names)), (), labels)
         pairs = list(zip(self.columns, self.places, strict=True))
-        sources = tuple((column.name,) for column, place in pairs for _ in place)
-        runs = (place[1:] if isinstance(column, Number) else place for column, place in pairs)
-        return Layout(self.terms, sources, tuple(filter(None, runs)), labels)
+        made_of = zip([*zip(self.names), *self.interactions], self.places + self.product_places, strict=True)
+        sources = tuple(names for names, place in made_of for _ in place)
+        runs = (place[len(c.factors()) :] if isinstance(c, Number) else place for c, place in pairs)
+        curves = tuple(term for c, place in pairs if isinstance(c, Number) for term in place[1 : len(c.factors())])
+        return Layout(self.terms, sources, tuple(filter(None, runs)), labels, curves)
 
     def with_means(self, means: Floats) -> "Schema":
         """The same schema, with the training means of the terms as its fill values and shares."""
@@ -96,8 +133,14 @@ class Schema(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True)
         columns: list[Number | Category] = []
         for column, place in zip(self.columns, self.places, strict=True):
             if isinstance(column, Number):
-                columns.append(column if column.indicator else Number(column.name, values[place.start]))
+                columns.append(
+                    column if column.indicator else msgspec.structs.replace(column, mean=values[place.start])
+                )
             else:
                 shares = [max(share, 0.0) for share in values[place.start : place.stop]]
                 columns.append(msgspec.structs.replace(column, shares=(max(1 - sum(shares), 0.0), *shares)))
-        return Schema(tuple(columns), self.missing, self.named)
+        return msgspec.structs.replace(self, columns=tuple(columns))
+
+
+def _runs(start: int, widths: list[int]) -> tuple[range, ...]:
+    return tuple(starmap(range, pairwise(accumulate(widths, initial=start))))

@@ -15,19 +15,29 @@ class Terms:
 
     categorical: numeric columns whose values are codes. Text and boolean columns need no mention.
     reference: each column's baseline level, where it is not the first in sorted or declared order.
+    splines: numeric columns that enter as restricted cubic splines, with `knots` knots (3 to 5).
+    interactions: pairs of columns, as ("a", "b") or "a:b", whose terms also enter as products.
     missing: "fill" a missing number with the mean and add an indicator, and give missing text a level
         of its own; "drop" such rows from training; or "raise" an error.
     min_count: levels with fewer rows than this are pooled into one, "(other)".
+    merge_spellings: text columns whose levels are merged where they differ only by case, spaces or accent form.
     """
 
     categorical: Sequence[str | int] = ()
     reference: Mapping[Any, Any] | None = None
+    splines: Sequence[str | int] = ()
+    knots: int = 4
+    interactions: Sequence[str | Sequence[str | int]] = ()
     missing: Missing = "fill"
     min_count: float = 1
+    merge_spellings: Sequence[str | int] = ()
 
     def __post_init__(self) -> None:
-        if isinstance(self.categorical, str | int):
-            object.__setattr__(self, "categorical", (self.categorical,))
+        for name in ("categorical", "splines", "interactions", "merge_spellings"):
+            given = getattr(self, name)
+            object.__setattr__(self, name, (given,) if isinstance(given, str | int) else tuple(given))
+        if self.knots not in (3, 4, 5):
+            raise DataError(f"knots is {self.knots!r}. A spline takes 3, 4 or 5.")
         if self.missing not in get_args(Missing):
             raise DataError(f"missing is {self.missing!r}. Choose from {quoted(get_args(Missing))}.")
         if not self.min_count >= 0:
