@@ -3,7 +3,9 @@
 import numpy as np
 
 from separatrix.blocks.block import Floats, Ints
-from separatrix.metrics.estimate import Estimate, positive, proportion, standard_error
+from separatrix.metrics.discrimination import auc
+from separatrix.metrics.estimate import Estimate, positive
+from separatrix.metrics.means import mean, share, subset
 from separatrix.model.score import NEVER
 
 
@@ -12,39 +14,23 @@ def headline(
 ) -> dict[str, Estimate]:
     """`scores`, of shape (n, K), are log-probabilities if `probabilistic`.
 
-    A row whose class the model never saw counts as an error, but has no log loss.
+    A row whose class the model never saw counts as an error, but has no log loss. Rows of a single class
+    have no AUC, and it is left out.
     """
-    counts = np.ones(len(classes)) if weights is None else weights
+    if weights is not None and not (counted := weights > 0).all():
+        return headline(classes[counted], scores[counted], *subset(counted, weights, groups), probabilistic)
     figures = {}
     if probabilistic:
         losses = -scores[np.arange(len(classes)), classes]
-        figures["log_loss"] = positive(*_mean(losses, counts * (losses < -NEVER / 2), groups))
-    figures["auc"] = _auc(classes, scores, counts, groups)
-    figures["error"] = proportion(*_mean(1.0 * (scores.argmax(axis=1) != classes), counts, groups), counts.sum())
+        known = losses < -NEVER / 2
+        if known.all():
+            figures["log_loss"] = positive(*mean(losses, weights, groups))
+        elif known.any():
+            figures["log_loss"] = positive(*mean(losses[known], *subset(known, weights, groups)))
+        else:
+            figures["log_loss"] = positive(np.inf, 0.0)
+    if classes.min() < classes.max():
+        # The log-odds still order rows whose probabilities have rounded to 1.
+        figures["auc"] = auc(classes, scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores, weights, groups)
+    figures["error"] = share(scores.argmax(axis=1) != classes, weights, groups)
     return figures
-
-
-def _mean(values: Floats, weights: Floats, groups: Ints | None) -> tuple[float, float]:
-    values = np.where(weights > 0, values, 0.0)
-    mean = float(weights @ values / weights.sum())
-    return mean, standard_error((values - mean) / weights.sum(), weights, groups)
-
-
-def _auc(classes: Ints, scores: Floats, weights: Floats, groups: Ints | None) -> Estimate:
-    """With more than two classes, the mean over classes of each one's AUC against the rest."""
-    totals = np.bincount(classes, weights, scores.shape[1])
-    events = [1] if len(totals) == 2 else np.flatnonzero(totals).tolist()
-    area, influence = 0.0, np.zeros(len(classes))
-    for k in events:
-        event = classes == k
-        _, rank = np.unique(scores[:, 1] - scores[:, 0] if len(totals) == 2 else scores[:, k], return_inverse=True)
-        rest = totals.sum() - totals[k]
-        at_event, at_rest = (
-            np.bincount(rank, weights * event) / totals[k],
-            np.bincount(rank, weights * ~event) / rest,
-        )
-        beaten, beating = at_rest.cumsum() - at_rest / 2, 1 - at_event.cumsum() + at_event / 2
-        own = float(at_event @ beaten)
-        area += own / len(events)
-        influence += np.where(event, (beaten[rank] - own) / totals[k], (beating[rank] - own) / rest) / len(events)
-    return proportion(min(area, 1.0), standard_error(influence, weights, groups), totals[totals > 0].min())
