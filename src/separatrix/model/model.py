@@ -15,6 +15,7 @@ from separatrix.blocks.rows import NotFiniteError
 from separatrix.files import PathLike, write_together
 from separatrix.findings import DataError, Finding, warn
 from separatrix.model import file
+from separatrix.model.reasons import Reasons, explain
 from separatrix.model.score import Score, log_softmax, softmax
 from separatrix.tables.columns import label_text
 from separatrix.tables.encode import Encoder
@@ -73,6 +74,12 @@ class Model:
     def scores(self, X: Any, offset: Any = None) -> Floats:
         """Each class's score, of shape (n, K). The highest wins."""
         return self._warning(X, offset, lambda scores: scores)
+
+    def reasons(self, X: Any, count: int = 3) -> Reasons:
+        """The columns that moved each row most towards the event, or its predicted class among more than two."""
+        reasons, findings = explain(self, as_table(X), count)
+        warn(findings)
+        return reasons
 
     def decide(self, scores: Floats) -> Floats:
         """The place of each row's predicted class, of shape (1, n), from scores of shape (K, n)."""
