@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from separatrix import metrics as metrics
     from separatrix import plot as plot
     from separatrix.estimators.descent import LogisticGD as LogisticGD
+    from separatrix.estimators.functions import learning_curve as learning_curve
+    from separatrix.estimators.functions import optimism as optimism
+    from separatrix.estimators.functions import permutation_test as permutation_test
     from separatrix.estimators.functions import validate as validate
     from separatrix.estimators.gaussian import LDA as LDA
     from separatrix.estimators.gaussian import QDA as QDA
@@ -18,6 +21,8 @@ if TYPE_CHECKING:
     from separatrix.estimators.paths import PenaltyPath as PenaltyPath
     from separatrix.estimators.paths import penalty_path as penalty_path
     from separatrix.estimators.summarize import summarize as summarize
+    from separatrix.export.onnx import to_onnx as to_onnx
+    from separatrix.export.sql import to_sql as to_sql
     from separatrix.findings import DataError as DataError
     from separatrix.findings import Finding as Finding
     from separatrix.findings import FindingWarning as FindingWarning
@@ -32,6 +37,11 @@ if TYPE_CHECKING:
 
 _MODULES = ("metrics", "plot")
 _HOMES = {
+    "permutation_test": "estimators.functions",
+    "optimism": "estimators.functions",
+    "learning_curve": "estimators.functions",
+    "to_onnx": "export.onnx",
+    "to_sql": "export.sql",
     "PenaltyPath": "estimators.paths",
     "penalty_path": "estimators.paths",
     "Summary": "inference.summary",

@@ -11,7 +11,8 @@ from separatrix.blocks.threads import threads
 from separatrix.findings import DataError, Finding, counted
 from separatrix.model.model import Model
 from separatrix.model.score import Score
-from separatrix.splits.folds import Fold, tuning_folds
+from separatrix.splits.folds import Fold
+from separatrix.splits.plans import tuning_folds
 from separatrix.tables.encode import Encoder
 from separatrix.tables.labelled import Labelled
 from separatrix.tables.learn import learn, presume_complete
@@ -110,9 +111,9 @@ def fit_fold(method: Method[Fit], data: Labelled, fold: Fold, terms: Terms, seed
 def _holdouts(data: Labelled, terms: Terms, seed: int) -> list[tuple[Rows, Rows]]:
     """Each training part learns its own schema. Parts that lack a class are left out."""
     pairs: list[tuple[Rows, Rows]] = []
-    for fold in tuning_folds(data.classes, data.weights, data.groups, seed):
+    for fold in tuning_folds(data, seed):
         train, test = data.take(fold.train, fold.train_weights), data.take(fold.test, fold.test_weights)
-        if train.class_weights.all():
+        if train.class_weights.all() and len(test):
             schema, _ = learn(train.table, train.weights, terms)
             held_out = Encoder(schema, test.table)
             held_out.look()

@@ -8,7 +8,7 @@ CLASSES = np.repeat([0, 1, 2], [70, 23, 7]).astype(np.uint8)
 
 
 def folds(weights=None, groups=None, seed=0):
-    return make_folds(CLASSES, weights, groups, 5, np.random.default_rng(seed))
+    return list(make_folds(CLASSES, weights, groups, 5, np.random.default_rng(seed)))
 
 
 def test_each_row_is_held_out_once_and_classes_are_balanced():

@@ -74,7 +74,14 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.terms or DEFAULT_TERMS
 
     def _labelled(
-        self, X: Any, y: Any, weights: Any, groups: Any = None, labels: NDArray[Any] | None = None, offset: Any = None
+        self,
+        X: Any,
+        y: Any,
+        weights: Any,
+        groups: Any = None,
+        labels: NDArray[Any] | None = None,
+        offset: Any = None,
+        time: Any = None,
     ) -> Labelled:
         if y is None:
             raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
@@ -90,6 +97,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             weights=None if weights is None else as_column(weights, "sample_weight"),
             groups=None if groups is None else as_column(groups, "groups"),
             offset=None if offset is None else as_column(offset, "offset"),
+            times=None if time is None else as_column(time, "time"),
             missing=self._terms().missing,
             labels=labels,
         )

@@ -1,36 +1,124 @@
-"""The public functions that take an estimator."""
+"""The public functions that validate an estimator."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from separatrix.estimators.base import Classifier
 from separatrix.findings import DataError, warn
+from separatrix.fitting import Fit, Method
+from separatrix.splits import plans
 from separatrix.tables.frames import as_table
-from separatrix.validation.validate import Validation, cross_validate, plan_folds
+from separatrix.tables.labelled import Labelled
+from separatrix.tables.terms import Terms
+from separatrix.validation import curves, resampling
+from separatrix.validation.held_out import held_out
+from separatrix.validation.validate import Validation, in_row_order, small_classes
 
 
 def validate(
     estimator: Classifier,
     X: Any,
     y: Any,
-    cv: int = 10,
+    cv: Any = 10,
+    repeats: int = 1,
     groups: Any = None,
     sample_weight: Any = None,
     seed: int = 0,
+    time: Any = None,
 ) -> Validation:
-    """Cross-validate an estimator on `cv` stratified folds. Rows of one group stay in one fold."""
+    """Predict each row from a fit that has not seen it.
+
+    cv: a number of stratified folds; "loo"; a share between 0 and 1 to hold out once; or a scikit-learn
+        splitter, or its pairs of training and test rows.
+    groups: rows of one group stay on one side of every split, in tuning too.
+    time: each row's time. Every model then trains only on rows earlier than those that it predicts.
+    """
+    job = _job(estimator, X, y, sample_weight, groups, time)
+    plan = _plan(job, cv, repeats, seed, (X, y, groups))
+    findings = small_classes(job.data, plan)
+    warn(findings)
+    parts, probabilistic = held_out(job.method, job.data, job.terms, plan, seed), job.method.probabilistic
+    proba = in_row_order(parts, probabilistic, job.data.kept, job.count)
+    return Validation(job.data.labels, proba, parts, probabilistic, (*job.data.findings, *findings))
+
+
+def learning_curve(
+    estimator: Classifier,
+    X: Any,
+    y: Any,
+    shares: Sequence[float] = curves.SHARES,
+    cv: Any = 5,
+    groups: Any = None,
+    sample_weight: Any = None,
+    seed: int = 0,
+    time: Any = None,
+) -> curves.LearningCurve:
+    """The log loss, on training and on held-out rows, of fits to these shares of each fold's training rows."""
+    job = _job(estimator, X, y, sample_weight, groups, time)
+    return curves.learning_curve(job.method, job.data, job.terms, _plan(job, cv, 1, seed, (X, y, groups)), seed, shares)
+
+
+def optimism(
+    estimator: Classifier,
+    X: Any,
+    y: Any,
+    resamples: int = 200,
+    groups: Any = None,
+    sample_weight: Any = None,
+    seed: int = 0,
+) -> resampling.Optimism:
+    """The optimism bootstrap: the metrics on the training rows, less what refits on resamples show they overstate."""
+    job = _job(estimator, X, y, sample_weight, groups, None)
+    return resampling.optimism_bootstrap(job.method, job.data, job.terms, resamples, seed)
+
+
+def permutation_test(
+    estimator: Classifier,
+    X: Any,
+    y: Any,
+    permutations: int = 199,
+    cv: int = 5,
+    groups: Any = None,
+    sample_weight: Any = None,
+    seed: int = 0,
+) -> resampling.PermutationTest:
+    """Whether the cross-validated log loss beats that with shuffled labels.
+
+    Where each group has one label, whole groups swap labels. Otherwise labels move within groups.
+    """
+    job = _job(estimator, X, y, sample_weight, groups, None)
+    return resampling.permutation_test(job.method, job.data, job.terms, cv, permutations, seed)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Job:
+    method: Method[Fit]
+    data: Labelled
+    terms: Terms
+    count: int  # the rows that were given
+
+
+def _job(estimator: Classifier, X: Any, y: Any, weights: Any, groups: Any, time: Any) -> _Job:
     if not isinstance(estimator, Classifier):
-        raise DataError(f"validate takes one of separatrix's estimators, not {type(estimator).__name__}.")
+        raise DataError(f"This takes one of separatrix's estimators, not {type(estimator).__name__}.")
     table = as_table(X)
-    data = estimator._labelled(table, y, sample_weight, groups)
-    folds, findings = plan_folds(data, cv, seed)
-    result = cross_validate(estimator._method(data), data, estimator._terms(), folds, seed)
-    proba = result.proba
-    if data.kept is not None:
-        proba = np.full((table.count, len(data.labels)), np.nan)
-        proba[data.kept] = result.proba
-    result = replace(result, proba=proba, findings=(*data.findings, *findings))
-    warn(result.findings)
-    return result
+    data = estimator._labelled(table, y, weights, groups, time=time)
+    warn(data.findings)
+    return _Job(estimator._method(data), data, estimator._terms(), table.count)
+
+
+def _plan(job: _Job, cv: Any, repeats: int, seed: int, given: tuple[Any, Any, Any]) -> plans.Plan:
+    if isinstance(cv, int | np.integer):
+        return plans.k_folds(job.data, int(cv), repeats, seed)
+    if repeats != 1:
+        raise DataError("repeats goes with a number of folds. Give cv as a whole number, or leave repeats out.")
+    if isinstance(cv, float):
+        return plans.holdout(job.data, cv, seed)
+    if isinstance(cv, str):
+        if cv != "loo" or job.data.times is not None:
+            raise DataError(f"cv is {cv!r}. Give a number of folds, a share, a splitter or, without times, 'loo'.")
+        return plans.leave_one_out(job.data)
+    return plans.given(job.data, cv.split(*given) if hasattr(cv, "split") else cv, job.count)

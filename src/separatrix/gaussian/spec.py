@@ -9,6 +9,7 @@ import numpy as np
 
 from separatrix.blocks.block import Floats
 from separatrix.blocks.moments import Form, Moments, class_moments
+from separatrix.blocks.rank import well_conditioned
 from separatrix.blocks.rows import Layout, Rows
 from separatrix.findings import DataError, quoted
 from separatrix.fitting import Fit, Holdouts
@@ -52,6 +53,13 @@ class Gaussian:
     def from_moments(self, moments: Moments, layout: Layout, rows: Rows | None) -> GaussianFit:
         """`rows`, if given, are read again where nearly collinear terms need more digits."""
         raise NotImplementedError
+
+    def needs_no_rows(self, moments: Moments) -> bool:
+        """Whether `from_moments` has all its digits without reading the rows again."""
+        if moments.form == "diagonal":
+            return True
+        scatters = moments.scatter if moments.form == "each" else [moments.scatter]
+        return all(well_conditioned(scatter) is not None for scatter in scatters)
 
     def class_priors(self, moments: Moments, layout: Layout) -> Floats:
         given = moments.weight if self.priors is None else np.array([self.priors[k] for k in layout.labels])

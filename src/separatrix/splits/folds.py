@@ -1,14 +1,11 @@
 """Seeded folds: stratified by class, or of whole groups."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from separatrix.blocks.block import Floats, Ints
-
-_TUNING_FOLDS = 5
-_ENOUGH_HELD_OUT = 20_000  # rows: tuning needs no more folds than hold this many
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -23,16 +20,16 @@ class Fold:
 
 def make_folds(
     classes: Ints, weights: Floats | None, groups: Ints | None, count: int, rng: np.random.Generator
-) -> list[Fold]:
+) -> "Folds":
     """Divide the rows into `count` folds, or fewer if there are too few rows or groups to fill them.
 
     A whole-number weight stands for that many rows, so it is divided among the folds. A row with a
     fractional weight stays whole, and so does a group.
     """
     if groups is not None:
-        return from_assignment(_deal_groups(classes, weights, groups, count, rng), weights)
+        return Partition(_deal_groups(classes, weights, groups, count, rng), weights)
     if weights is None or (weights % 1).any() or weights.max() == 1:
-        return from_assignment(_deal_rows(classes, count, rng), weights)
+        return Partition(_deal_rows(classes, count, rng), weights)
     folds = []
     for held in _deal_counts(classes, weights.astype(np.int64), count, rng):
         train, test = np.flatnonzero(weights > held), np.flatnonzero(held)
@@ -41,21 +38,23 @@ def make_folds(
     return folds
 
 
-def tuning_folds(classes: Ints, weights: Floats | None, groups: Ints | None, seed: int) -> Sequence[Fold]:
-    """The folds on which a method tunes itself."""
-    folds = make_folds(classes, weights, groups, _TUNING_FOLDS, np.random.default_rng([seed, 1]))
-    rarest = np.bincount(classes).min()
-    # The rarest class limits what a fold can tell, so count it as a tenth of the rows at most.
-    effective = min(len(classes), 10 * rarest)
-    return folds[: -(-_ENOUGH_HELD_OUT * _TUNING_FOLDS // max(effective, 1))]
+@dataclass(frozen=True, slots=True, eq=False)
+class Partition:
+    """One fold for each number that `assignment` gives to some row. A fold's arrays are made when it is read."""
+
+    assignment: Ints
+    weights: Floats | None
+
+    def __len__(self) -> int:
+        return int(np.count_nonzero(np.bincount(self.assignment)))
+
+    def __iter__(self) -> Iterator[Fold]:
+        for number in np.flatnonzero(np.bincount(self.assignment)).tolist():
+            held = self.assignment == number
+            yield whole_rows(np.flatnonzero(~held), np.flatnonzero(held), self.weights)
 
 
-def from_assignment(assignment: Ints, weights: Floats | None) -> list[Fold]:
-    """One fold for each number that `assignment` gives to some row."""
-    return [
-        whole_rows(np.flatnonzero(assignment != number), np.flatnonzero(assignment == number), weights)
-        for number in np.flatnonzero(np.bincount(assignment))
-    ]
+Folds = Partition | Sequence[Fold]
 
 
 def whole_rows(train: Ints, test: Ints, weights: Floats | None) -> Fold:
@@ -63,11 +62,12 @@ def whole_rows(train: Ints, test: Ints, weights: Floats | None) -> Fold:
 
 
 def _deal_rows(classes: Ints, count: int, rng: np.random.Generator) -> Ints:
-    """Shuffle, sort by class and deal in turn, so that folds differ by at most one row of any class."""
-    order = rng.permutation(len(classes))
-    order = order[classes[order].argsort(kind="stable")]
-    assignment = np.empty(len(classes), dtype=np.min_scalar_type(count))
-    assignment[order] = np.arange(len(classes)) % count
+    """Sort by class, deal in turn and shuffle within classes, so that folds differ by at most one row of any class."""
+    turns = np.resize(np.arange(count, dtype=np.min_scalar_type(count)), len(classes))
+    for of_class in np.split(turns, np.bincount(classes).cumsum()[:-1]):
+        rng.shuffle(of_class)
+    assignment = np.empty_like(turns)
+    assignment[classes.argsort(kind="stable")] = turns
     return assignment
 
 

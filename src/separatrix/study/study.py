@@ -15,13 +15,15 @@ from separatrix.findings import DataError, Finding, warn
 from separatrix.fitting import Fit, Method, fit_model
 from separatrix.model.file import plain_labels, readable_json
 from separatrix.model.model import Model
+from separatrix.splits.plans import k_folds
 from separatrix.study.candidates import candidates
 from separatrix.study.options import Options, options_from
 from separatrix.study.prepare import Prepared, prepare
 from separatrix.study.results import Candidate, Folds, Results
 from separatrix.tables.frames import as_table
 from separatrix.tables.table import Table
-from separatrix.validation.validate import cross_validate, plan_folds
+from separatrix.validation.held_out import held_out
+from separatrix.validation.validate import mean_metrics, small_classes
 
 # Told what is being done, and how many steps of how many are finished.
 Progress = Callable[[str, int, int], None]
@@ -109,7 +111,8 @@ def run(table: Table, options: Options, progress: Progress = lambda *_: None) ->
 def _compare(
     prepared: Prepared, methods: dict[str, Method[Fit]], options: Options, progress: Progress
 ) -> tuple[Folds, list[Candidate], list[Finding]]:
-    folds, findings = plan_folds(prepared.data, options.folds, options.seed)
+    plan = k_folds(prepared.data, options.folds, 1, options.seed)
+    folds, findings = plan.repeats[0], small_classes(prepared.data, plan)
     steps = iter(range(1, len(folds) * len(methods) + 1))
 
     def advance(name: str) -> None:
@@ -117,7 +120,7 @@ def _compare(
 
     compared = []
     for name, method in methods.items():
-        validation = cross_validate(method, prepared.data, prepared.terms, folds, options.seed, partial(advance, name))
-        compared.append(Candidate(name, dict(validation.metrics)))
+        validation = held_out(method, prepared.data, prepared.terms, plan, options.seed, partial(advance, name))
+        compared.append(Candidate(name, mean_metrics(validation, method.probabilistic)))
     criterion = "log_loss" if all(method.probabilistic for method in methods.values()) else "error"
     return Folds(len(folds), options.groups, options.seed, criterion), compared, findings

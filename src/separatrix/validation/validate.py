@@ -1,73 +1,84 @@
-"""Cross-validation. All that is learned from rows, the schema and any tuning included, is learned in each fold."""
+"""How a method did on rows that it had not seen."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from separatrix.blocks.block import Floats
-from separatrix.findings import DataError, Finding, quoted
-from separatrix.fitting import Fit, Method, fit_fold
+from separatrix.blocks.block import Floats, Ints
+from separatrix.findings import Finding, quoted
 from separatrix.metrics.estimate import Estimate
 from separatrix.metrics.headline import headline
-from separatrix.model.score import log_softmax
-from separatrix.splits.folds import Fold, make_folds
+from separatrix.splits.plans import Plan
 from separatrix.tables.labelled import Labelled
-from separatrix.tables.terms import Terms
+from separatrix.validation.held_out import HeldOut
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Validation:
-    """How a method did on rows that it had not seen."""
+    """Out-of-fold predictions and their scores."""
 
     classes: NDArray[Any]
-    proba: Floats  # out of fold and in row order, shape (n, K); NaN for a row that was left out
-    metrics: Mapping[str, Estimate]
+    proba: Floats  # in row order, shape (n, K), averaged over repeats; NaN for a row that was never held out
+    repeats: Sequence[HeldOut]
+    probabilistic: bool  # false for least squares, whose scores then stand in `proba`
     findings: tuple[Finding, ...] = ()
 
+    @cached_property
+    def metrics(self) -> dict[str, Estimate]:
+        """`log_loss`, `auc` and `error`, with 95% intervals from the rows or groups, not from the folds' spread."""
+        return mean_metrics(self.repeats, self.probabilistic)
 
-def plan_folds(data: Labelled, count: int, seed: int) -> tuple[list[Fold], list[Finding]]:
-    """Stratified folds, of whole groups if there are groups, and findings on classes too small for them."""
-    if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 2:
-        raise DataError(f"The number of folds is {count!r}. Give a whole number, 2 or more.")
-    folds = make_folds(data.classes, data.weights, data.groups, count, np.random.default_rng(seed))
-    if len(folds) < 2:
-        raise DataError("All the rows are in one group, so none can be held out. Choose another group column.")
-    n_classes = len(data.labels)
-    spread = sum(np.bincount(data.classes[fold.test], minlength=n_classes) > 0 for fold in folds)
-    small = np.flatnonzero((spread < len(folds)) & ((data.class_weights < count) | (spread == 1)))
-    if len(small) == 0:
-        return folds, []
-    names = tuple(data.label_texts()[k] for k in small)
+    def __repr__(self) -> str:
+        figures = (f"{name} {e.estimate:.4g} ({e.lower:.4g} to {e.upper:.4g})" for name, e in self.metrics.items())
+        return f"<Validation: {', '.join(figures)}>"
+
+
+def mean_metrics(repeats: Sequence[HeldOut], probabilistic: bool) -> dict[str, Estimate]:
+    """Repeats reuse the same rows, so they steady the estimate but do not narrow its interval."""
+    each = [headline(held.classes, held.scores, held.weights, held.groups, probabilistic) for held in repeats]
+    return {name: mean_estimate([figures[name] for figures in each]) for name in each[0]}
+
+
+def mean_estimate(estimates: Sequence[Estimate]) -> Estimate:
+    return Estimate(*np.mean([(e.estimate, e.lower, e.upper) for e in estimates], axis=0).tolist())
+
+
+def in_row_order(repeats: Sequence[HeldOut], probabilistic: bool, places: Ints | None, count: int) -> Floats:
+    """Each row's weighted mean prediction. `places` are the validated rows' among all `count`."""
+    result = np.full((count, repeats[0].scores.shape[1]), np.nan)
+    rows = np.concatenate([held.rows if places is None else places[held.rows] for held in repeats])
+    values = repeats[0].scores if len(repeats) == 1 else np.concatenate([held.scores for held in repeats])
+    values = np.exp(values) if probabilistic else values
+    if np.bincount(rows).max() == 1:
+        result[rows] = values
+        return result
+    weights = np.concatenate([np.ones(len(held.rows)) if held.weights is None else held.weights for held in repeats])
+    totals = np.bincount(rows, weights, count)
+    for column, value in zip(result.T, values.T, strict=True):
+        np.divide(np.bincount(rows, value * weights, count), totals, out=column, where=totals > 0)
+    return result
+
+
+def small_classes(data: Labelled, plan: Plan) -> list[Finding]:
+    """Name the classes that cannot be in every fold, or that some fold's training rows lack."""
+    folds, n_classes = plan.repeats[0], len(data.labels)
+    if plan.kind == "leave-one-out" and data.groups is None:
+        small = np.maximum(data.class_weights, np.bincount(data.classes)) < 2
+    elif plan.kind == "folds" and data.groups is None:
+        small = np.maximum(data.class_weights, np.bincount(data.classes)) < len(folds)
+        small |= (np.bincount(data.classes) == 1) & (data.class_weights % 1 > 0)
+    else:
+        small = np.any([np.bincount(data.classes[fold.train], minlength=n_classes) == 0 for fold in folds], axis=0)
+    if not small.any():
+        return []
+    names = tuple(np.array(data.label_texts(), dtype=object)[small])
     message = (
-        f"Class {quoted(names)} has too few {'rows' if data.groups is None else 'rows or groups'} to appear in "
-        f"each of {len(folds)} folds. Where a fold's training rows lack a class, its rows count as errors and "
-        "are left out of the log loss. Collect more rows, or merge the class with another."
+        f"Class {quoted(names)} has too few {'rows' if data.groups is None else 'rows or groups'} to appear in every "
+        "fold. Where a fold's training rows lack a class, its rows count as errors and are left out of the log "
+        "loss. Collect more rows, or merge the class with another."
     )
-    return folds, [Finding("small_class", message, classes=names)]
-
-
-def cross_validate(
-    method: Method[Fit],
-    data: Labelled,
-    terms: Terms,
-    folds: Sequence[Fold],
-    seed: int,
-    advance: Callable[[], None] = lambda: None,
-) -> Validation:
-    """A row whose weight is divided among folds gets the weighted mean of their predictions."""
-    parts = []
-    for fold in folds:
-        model = fit_fold(method, data, fold, terms, seed).model
-        parts.append(model.apply(data.table.take(fold.test), log_softmax if method.probabilistic else np.asarray)[0])
-        advance()
-    scores, rows = np.concatenate(parts), np.concatenate([fold.test for fold in folds])
-    weights = None if data.weights is None else np.concatenate([fold.test_weights for fold in folds])
-    groups = None if data.groups is None else data.groups[rows]
-    metrics = headline(data.classes[rows], scores, weights, groups, method.probabilistic)
-    values = np.exp(scores) if method.probabilistic else scores
-    shares = 1.0 if weights is None or data.weights is None else weights / data.weights[rows]
-    proba = np.column_stack([np.bincount(rows, column * shares, len(data)) for column in values.T]).astype(float)
-    return Validation(data.labels, proba, metrics)
+    return [Finding("small_class", message, classes=names)]

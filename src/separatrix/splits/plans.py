@@ -1,0 +1,149 @@
+"""Plans for validation and tuning. Each keeps a group's rows together, and never trains on the future."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice, pairwise
+from typing import Any, Literal
+
+import numpy as np
+
+from separatrix.blocks.block import Floats
+from separatrix.findings import DataError
+from separatrix.splits.folds import Fold, Folds, Partition, make_folds, whole_rows
+from separatrix.tables.labelled import Labelled
+
+Kind = Literal["folds", "forward", "leave-one-out", "holdout", "given"]
+
+_TUNING_FOLDS = 5
+_FORWARD_TUNING_FOLDS = 3
+_ENOUGH_HELD_OUT = 20_000  # rows: tuning needs no more folds than hold this many
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Plan:
+    kind: Kind
+    repeats: Sequence[Folds]
+
+    @property
+    def steps(self) -> int:
+        return sum(map(len, self.repeats))
+
+
+def k_folds(data: Labelled, count: int, repeats: int, seed: int) -> Plan:
+    """Stratified folds, of whole groups if there are groups. With times, folds that look forward."""
+    for name, number, least in (("folds", count, 2), ("repeats", repeats, 1)):
+        if isinstance(number, bool) or not isinstance(number, int | np.integer) or number < least:
+            raise DataError(f"The number of {name} is {number!r}. Give a whole number, {least} or more.")
+    if data.times is not None:
+        if not (folds := _forward(data, count)):
+            raise DataError("No rows come later than enough others to be held out. Choose another time column.")
+        return Plan("forward", [folds])
+    rng = np.random.default_rng(seed)
+    count = int(min(count, max(len(data), data.class_weights.sum())))
+    plan = Plan("folds", [make_folds(data.classes, data.weights, data.groups, count, rng) for _ in range(repeats)])
+    if len(plan.repeats[0]) < 2:
+        raise DataError("All the rows are in one group, so none can be held out. Choose another group column.")
+    return plan
+
+
+def leave_one_out(data: Labelled) -> Plan:
+    """Leave out each group or row in turn. Of a row with a whole-number weight, leave out one copy."""
+    if data.groups is not None or data.weights is None or (data.weights % 1).any():
+        units = np.arange(len(data)) if data.groups is None else data.groups
+        return Plan("leave-one-out", [Partition(units, data.weights)])
+    return Plan("leave-one-out", [_OneCopyOut(data.weights)])
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _OneCopyOut(Sequence[Fold]):
+    weights: Floats
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def __getitem__(self, row: Any) -> Any:
+        return one_out(len(self), row, self.weights, 1.0)
+
+
+def one_out(count: int, row: int, weights: Floats | None, taken: float) -> Fold:
+    """Train without `taken` of a row's weight, and test on all of that row, whose copies are all alike."""
+    left = np.ones(count) if weights is None else weights.copy()
+    left[row] -= taken
+    train, test = np.flatnonzero(left), np.array([row])
+    return Fold(train, None if weights is None else left[train], test, None if weights is None else weights[test])
+
+
+def holdout(data: Labelled, share: float, seed: int) -> Plan:
+    """One fold, which holds out about this share of each class, or the latest rows if there are times."""
+    if not 0 < share < 1:
+        raise DataError(f"The share to hold out is {share!r}. Give a number between 0 and 1.")
+    rng = np.random.default_rng([seed, 2])
+    weights = data.weights
+    if data.times is not None:
+        fold = _after(data, _time_shares(data), 1 - share, np.inf)
+    elif data.groups is None and weights is not None and not (weights % 1).any() and weights.max() > 1:
+        held = rng.binomial(weights.astype(np.int64), share).astype(np.float64)
+        train, test = np.flatnonzero(weights > held), np.flatnonzero(held)
+        fold = Fold(train, (weights - held)[train], test, held[test])
+    else:
+        out = _class_shares(data, rng) > 1 - share
+        fold = whole_rows(np.flatnonzero(~out), np.flatnonzero(out), weights)
+    if len(fold.train) == 0 or len(fold.test) == 0:
+        raise DataError(f"There are too few rows, groups or times to hold out {share:.0%} of them. Use folds.")
+    return Plan("holdout", [[fold]])
+
+
+def given(data: Labelled, pairs: Iterable[tuple[Any, Any]], count: int) -> Plan:
+    """Pairs of training and test rows, as places among the `count` rows that `data` was made from."""
+    place = np.full(count, -1)
+    place[slice(None) if data.kept is None else data.kept] = np.arange(len(data))
+    folds = []
+    for pair in pairs:
+        train, test = (np.sort(rows[rows >= 0]) for rows in (place[np.asarray(part)] for part in pair))
+        if len(test):
+            folds.append(whole_rows(train, test, data.weights))
+    if not folds:
+        raise DataError("The splitter gave no fold with test rows.")
+    return Plan("given", [folds])
+
+
+def tuning_folds(data: Labelled, seed: int) -> Iterable[Fold]:
+    """The folds on which a method tunes itself."""
+    if data.times is not None:
+        return _forward(data, _FORWARD_TUNING_FOLDS)
+    folds = make_folds(data.classes, data.weights, data.groups, _TUNING_FOLDS, np.random.default_rng([seed, 1]))
+    # The rarest class limits what a fold can tell, so count it as a tenth of the rows at most.
+    effective = min(len(data), 10 * int(np.bincount(data.classes).min()))
+    return islice(folds, -(-_ENOUGH_HELD_OUT * _TUNING_FOLDS // max(effective, 1)))
+
+
+def _forward(data: Labelled, count: int) -> list[Fold]:
+    """Cut the later half of the rows into `count` periods, and test each on a model of all that came before."""
+    shares = _time_shares(data)
+    folds = (_after(data, shares, start, end) for start, end in pairwise(np.linspace(0.5, 1.0, count + 1)))
+    return [fold for fold in folds if len(fold.train) and len(fold.test)]
+
+
+def _time_shares(data: Labelled) -> Floats:
+    """The share of the weight that comes before the middle of each row's time. Rows of one time stay together."""
+    assert data.times is not None
+    totals = np.bincount(data.times, data.weights)
+    return ((totals.cumsum() - totals / 2) / totals.sum())[data.times]  # type: ignore[no-any-return]
+
+
+def _after(data: Labelled, shares: Floats, start: float, end: float) -> Fold:
+    train, test = shares < start, (shares >= start) & (shares < end)
+    if data.groups is not None:
+        train &= ~np.isin(data.groups, data.groups[test])
+    return whole_rows(np.flatnonzero(train), np.flatnonzero(test), data.weights)
+
+
+def _class_shares(data: Labelled, rng: np.random.Generator) -> Floats:
+    """Each row's place, from 0 to 1, in a shuffle of its class. A group goes with the class of its first row."""
+    first, unit = np.arange(len(data)), None
+    if data.groups is not None:
+        _, first, unit = np.unique(data.groups, return_index=True, return_inverse=True)
+    classes, places = data.classes[first], np.empty(len(first))
+    for k, count in enumerate(np.bincount(classes)):
+        places[classes == k] = (rng.permutation(count) + 0.5) / max(count, 1)
+    return places if unit is None else places[unit]

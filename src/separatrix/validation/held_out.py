@@ -1,0 +1,118 @@
+"""Predictions for rows that a model has not seen. Schema, tuning and all are learned within each fold."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from separatrix.blocks.block import Floats, Ints
+from separatrix.blocks.moments import class_moments, merge
+from separatrix.blocks.rows import NotFiniteError
+from separatrix.blocks.threads import threads
+from separatrix.fitting import Fit, Method, as_fitted, fit_fold
+from separatrix.gaussian.leave_one_out import left_out_scores
+from separatrix.gaussian.spec import Gaussian
+from separatrix.model.model import Model
+from separatrix.model.score import log_softmax
+from separatrix.splits.folds import Folds
+from separatrix.splits.plans import Plan, one_out
+from separatrix.tables.encode import Encoder
+from separatrix.tables.labelled import Labelled
+from separatrix.tables.learn import learn, presume_complete
+from separatrix.tables.schema import Number
+from separatrix.tables.terms import Terms
+
+_MOST_KEPT_CELLS = 2e7  # in all the folds' moments together
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class HeldOut:
+    """One repeat's predictions. A row whose weight is divided among folds appears once for each."""
+
+    rows: Ints
+    classes: Ints
+    weights: Floats | None
+    groups: Ints | None
+    scores: Floats  # shape (rows, K); log-probabilities, unless the method gives only scores
+
+
+def held_out(
+    method: Method[Fit],
+    data: Labelled,
+    terms: Terms,
+    plan: Plan,
+    seed: int,
+    advance: Callable[[], None] = lambda: None,
+) -> list[HeldOut]:
+    with threads:
+        by_row = plan.kind == "leave-one-out" and data.groups is None
+        if by_row and (scores := _by_update(method, data, terms, seed)) is not None:
+            return [HeldOut(np.arange(len(data)), data.classes, data.weights, None, scores)]
+        repeats = []
+        for folds in plan.repeats:
+            parts = []
+            models = _by_merging(method, data, terms, folds) if plan.kind == "folds" else iter(())
+            for fold in folds:
+                model = next(models, None) or fit_fold(method, data, fold, terms, seed).model
+                parts.append(predictions(model, data.take(fold.test, fold.test_weights), fold.test))
+                advance()
+            repeats.append(joined(parts))
+        return repeats
+
+
+def predictions(model: Model, test: Labelled, rows: Ints) -> HeldOut:
+    scores, _ = model.apply(test.table, log_softmax if model.probabilistic else np.asarray, offset=test.offset)
+    return HeldOut(rows, test.classes, test.weights, test.groups, scores)
+
+
+def joined(parts: list[HeldOut]) -> HeldOut:
+    columns = zip(*((p.rows, p.classes, p.weights, p.groups, p.scores) for p in parts), strict=True)
+    return HeldOut(*(None if column[0] is None else np.concatenate(column) for column in columns))  # type: ignore[arg-type]
+
+
+def _by_merging(method: Method[Fit], data: Labelled, terms: Terms, folds: Folds) -> Iterator[Model | None]:
+    """A Gaussian method's fold models from one pass: each fold's training moments are the other folds' merged.
+
+    This holds where the schema learns nothing from the rows. A fold that gets no model needs a refit.
+    """
+    width = len(data.table.names)
+    if not isinstance(method, Gaussian) or (schema := presume_complete(data.table, terms)) is None:
+        return
+    if len(folds) > 50 or 2 * width > len(data) or len(folds) * len(data.labels) * width**2 > _MOST_KEPT_CELLS:
+        return
+    try:
+        tests = (data.take(fold.test, fold.test_weights) for fold in folds)
+        parts = [class_moments(Encoder(schema, test.table).rows(test), method.form) for test in tests]
+    except NotFiniteError:
+        return
+    layout = schema.layout(data.label_texts())
+
+    def model(place: int) -> Model | None:
+        moments = reduce(merge, parts[:place] + parts[place + 1 :])
+        if not (moments.weight.all() and method.needs_no_rows(moments)):
+            return None
+        fit = method.from_moments(moments, layout, None)
+        return as_fitted(method, data, schema.with_means(fit.mean), fit, ()).model
+
+    yield from map(model, range(len(parts)))
+
+
+def _by_update(method: Method[Fit], data: Labelled, terms: Terms, seed: int) -> Floats | None:
+    """Leave-one-out by rank-one updates, where leaving a row out changes no fill value, knot or pooled level."""
+    if not isinstance(method, Gaussian) or terms.splines or terms.min_count > 1:
+        return None
+    schema, _ = learn(data.table, data.weights, terms)
+    if any(isinstance(column, Number) and column.indicator for column in schema.columns):
+        return None
+    one_copy = data.weights is None or not (data.weights % 1).any()
+    if (scores := left_out_scores(method, Encoder(schema, data.table).rows(data), one_copy)) is None:
+        return None
+    refitted = np.flatnonzero(~np.isfinite(scores).all(axis=1))
+    scores[refitted] = 0.0
+    scores = log_softmax(scores.T).T
+    for row in refitted:
+        fold = one_out(len(data), row, data.weights, 1.0 if one_copy or data.weights is None else data.weights[row])
+        model = fit_fold(method, data, fold, terms, seed).model
+        scores[row] = predictions(model, data.take(fold.test, fold.test_weights), fold.test).scores[0]
+    return scores
