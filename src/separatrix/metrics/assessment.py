@@ -57,7 +57,7 @@ def assess(
     present = np.flatnonzero(np.bincount(classes)).tolist()
     if len(present) < 2:
         return Assessment(metrics, table, [])
-    ranked = (classes == event, scores[:, event]) if len(names) == 2 else (classes, scores)
+    ranked: tuple[Ints | Mask, Floats] = (classes == event, scores[:, event]) if len(names) == 2 else (classes, scores)
     metrics["auc"] = discrimination.auc(*ranked, weights, groups)
     metrics["gini"] = discrimination.gini(metrics["auc"])
     metrics["average_precision"] = discrimination.average_precision(*ranked, weights, groups)

@@ -1,9 +1,12 @@
 """Net benefit: whether acting on the predictions beats acting on everyone, or on no one."""
 
+from typing import Any
+
 import msgspec
 import numpy as np
 
 from separatrix.blocks.block import Floats, Ints, Mask
+from separatrix.findings import DataError
 from separatrix.metrics.estimate import Estimate, symmetric
 from separatrix.metrics.means import mean, merge_rows
 
@@ -28,7 +31,17 @@ def decision_curve(
     prevalence = float(weights @ outcome / weights.sum())
     odds = thresholds / (1 - thresholds)
     model = [
-        symmetric(*mean((reached > step) * np.where(outcome, 1.0, -cost), weights, groups), -cost, 1.0)
+        symmetric(*mean(np.where(reached > step, np.where(outcome, 1.0, -cost), 0.0), weights, groups), -cost, 1.0)
         for step, cost in enumerate(odds.tolist())
     ]
     return DecisionCurve(thresholds.tolist(), model, (prevalence - (1 - prevalence) * odds).tolist(), prevalence)
+
+
+def checked(thresholds: Any) -> Floats | None:
+    """A user's thresholds, distinct and rising."""
+    if thresholds is None:
+        return None
+    values = np.unique(thresholds)
+    if values.dtype.kind not in "fiu" or len(values) == 0 or not ((values >= 0) & (values < 1)).all():
+        raise DataError("Net benefit needs thresholds that are probabilities: give numbers from 0 to below 1.")
+    return values.astype(np.float64)

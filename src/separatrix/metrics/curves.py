@@ -54,9 +54,12 @@ def roc_curve(ranking: Ranking) -> RocCurve:
 def precision_recall_curve(ranking: Ranking) -> PrecisionRecallCurve:
     recall, precision = ranking.hits / ranking.hits[-1], ranking.hits / (ranking.hits + ranking.alarms)
     kept = _thinned(recall + ranking.alarms / ranking.alarms[-1] / 4)
-    points = (values[kept].tolist() for values in (ranking.scores, recall, precision))
     return PrecisionRecallCurve(
-        next(points), next(points), next(points), float(precision[-1]), precision_area(ranking)[0]
+        ranking.scores[kept].tolist(),
+        recall[kept].tolist(),
+        precision[kept].tolist(),
+        float(precision[-1]),
+        precision_area(ranking)[0],
     )
 
 

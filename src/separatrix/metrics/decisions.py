@@ -33,7 +33,7 @@ def decide(scores: Floats, event: int | None = None, threshold: float | None = N
     With a threshold: the event where its column reaches that, and elsewhere the best of the rest.
     """
     if threshold is None or event is None:
-        return scores.argmax(axis=1)
+        return np.asarray(scores.argmax(axis=1))
     rest = np.delete(scores, event, axis=1).argmax(axis=1)
     return np.where(scores[:, event] >= threshold, event, rest + (rest >= event))
 
@@ -73,7 +73,7 @@ def confusion(
     classes, predicted = np.divmod(cells, count)
     return Confusion(
         list(names),
-        np.bincount(cells, weights, count**2).reshape(count, count).tolist(),
+        np.bincount(cells, weights, count**2).astype(np.float64).reshape(count, count).tolist(),
         error(classes, predicted, weights, groups),
         balanced_accuracy(classes, predicted, weights, groups),
         [rates(classes, predicted, k, weights, groups) for k in range(count)],

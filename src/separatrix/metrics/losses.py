@@ -10,13 +10,14 @@ from separatrix.metrics.means import mean
 def row_log_losses(classes: Ints | Mask, proba: Floats) -> Floats:
     """-log of the probability given to each row's class. It is not clipped: a probability of 0 gives infinity."""
     if proba.ndim == 1:
-        given = np.subtract(classes == 0, proba)
+        given: Floats = np.subtract(classes == 0, proba)
         np.abs(given, out=given)
     else:
         given = proba[np.arange(len(classes)), classes.astype(np.intp, copy=False)]
     with np.errstate(divide="ignore"):
         np.log(given, out=given)
-    return np.subtract(0.0, given, out=given)
+    np.subtract(0.0, given, out=given)
+    return given
 
 
 def log_loss(classes: Ints | Mask, proba: Floats, weights: Floats | None, groups: Ints | None) -> Estimate:

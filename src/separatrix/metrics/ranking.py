@@ -46,13 +46,14 @@ def rank(event: Mask, scores: Floats, weights: Floats | None) -> Ranking:
     order = scores.argsort()[::-1].copy()
     scores, event = scores.take(order), event.take(order)
     counts = 1.0 if weights is None else weights.take(order)
-    events = event * counts
+    events: Floats = np.multiply(event, counts)
     others = counts - events
     first = np.concatenate(([True], scores[1:] != scores[:-1]))
     if first.all():
         return Ranking(scores, events, others, order, event, None)
     level = first.cumsum() - 1
-    return Ranking(scores[first], np.bincount(level, events), np.bincount(level, others), order, event, level)
+    events, others = (np.bincount(level, part).astype(np.float64, copy=False) for part in (events, others))
+    return Ranking(scores[first], events, others, order, event, level)
 
 
 def rank_both(event: Mask, scores: Floats, weights: Floats | None) -> Ranking:

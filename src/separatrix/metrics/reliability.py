@@ -92,7 +92,7 @@ def line(event: Mask, p: Floats, weights: Floats | None, groups: Ints | None) ->
 
 def _logit(p: Floats) -> Floats:
     p = p.clip(_EDGE, 1 - _EDGE)
-    return np.log(p / (1 - p))  # type: ignore[no-any-return]
+    return np.log(p / (1 - p))
 
 
 def _regress(
