@@ -9,10 +9,11 @@ from rich.table import Table
 
 from separatrix.cli.terminal import console, literal
 from separatrix.findings import counted, quoted
-from separatrix.metrics.estimate import Estimate
+from separatrix.study.results import Results, Scheme
 from separatrix.study.study import Study
 
 _METRICS = {"log_loss": "log loss", "auc": "AUC", "error": "error"}
+_RATES = {**_METRICS, "sensitivity": "sensitivity", "specificity": "specificity"}
 
 
 def show_verdict(study: Study, written: Sequence[Path]) -> None:
@@ -23,40 +24,61 @@ def show_verdict(study: Study, written: Sequence[Path]) -> None:
         event = study.model.positive
         share = record.class_counts[event] / sum(record.class_counts)
         classes = f"the event is {names[event]!r} ({share:.1%}), against {names[1 - event]!r}"
-    size = f"{counted(record.rows, 'row')}, {counted(len(record.features), 'feature')}"
-    out.print(literal(f"Target {record.target!r}: {classes}. {size}.", "bold"))
-    if record.folds is None:
+    out.print(literal(f"Target {record.target!r}: {classes}.", "bold"))
+    out.print(literal(f"{counted(record.rows, 'row')}, {counted(len(record.features), 'feature')}."))
+    if record.validation is None:
         out.print(_coefficients(study))
     else:
-        out.print(_comparison(study))
-        kind = "stratified folds" if record.folds.groups is None else f"folds of whole {record.folds.groups!r} groups"
+        out.print(_comparison(study, record.validation))
+        for name, reason in record.skipped.items():
+            out.print(literal(f"Skipped {name}: {reason.partition(':')[0]}.", "dim"))
+        out.print(literal(f"Chosen: {record.chosen}. {_expectation(record)}", "bold"))
+        for name, figure in record.performance.items():
+            out.print(literal(f"  {_RATES[name]:<12}{figure:.3f}"))
+    if record.prevalence is not None:
         out.print(
-            literal(
-                f"Chosen: {record.chosen}, by {_METRICS[record.folds.criterion]} on {record.folds.count} {kind}.",
-                "bold",
-            )
+            literal(f"Risks are for a prevalence of {record.prevalence:g}; figures are for this table's own mix.")
         )
-    out.print(literal(f"Wrote {', '.join(map(str, written))}"), soft_wrap=True)
+    if record.threshold is not None:
+        out.print(literal(f"The event is predicted from a probability of {record.threshold:.3g} up."))
+    out.print(literal(f"Wrote {', '.join(path.name for path in written)} to {written[0].parent}"), soft_wrap=True)
+
+
+def _expectation(record: Results) -> str:
+    if record.basis == "held out":
+        return "On held-out rows, with 95% intervals:"
+    allowing = ", allowing for the choice" if len(record.candidates) > 1 else ""
+    return f"On new rows{allowing}, with 95% intervals:"
+
+
+def _divided(scheme: Scheme) -> str:
+    how = {"folds": f"{scheme.folds} folds", "forward": f"{scheme.folds} folds", "holdout": "one holdout"}[scheme.kind]
+    parts = [
+        how,
+        f"repeated {scheme.repeats} times" if scheme.repeats > 1 else "",
+        f"forward in {scheme.time!r}" if scheme.time else "",
+        f"keeping each {scheme.groups!r} together" if scheme.groups else "",
+    ]
+    return ", ".join(filter(None, parts))
 
 
 def _table(first: str, others: Sequence[str], caption: str) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, caption=literal(caption), caption_justify="left")
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, caption=literal(caption), caption_justify="left")
     table.add_column(first, overflow="fold")
     for name in others:
         table.add_column(literal(name), justify="right", overflow="fold")
     return table
 
 
-def _comparison(study: Study) -> Table:
-    table = _table("model", list(_METRICS.values()), "Out of fold, with 95% intervals.")
+def _comparison(study: Study, scheme: Scheme) -> Table:
+    headers = [*_METRICS.values(), f"{_METRICS[scheme.criterion]} less the chosen's"]
+    table = _table("model", headers, f"Compared on {_divided(scheme)}.")
     for candidate in study.record.candidates:
-        cells = [_interval(candidate.metrics.get(metric)) for metric in _METRICS]
-        table.add_row(candidate.name, *cells, style="bold" if candidate.name == study.record.chosen else None)
+        chosen = candidate.name == study.record.chosen
+        cells = [f"{candidate.metrics[name].estimate:.3f}" if name in candidate.metrics else "" for name in _METRICS]
+        gap = "" if chosen else f"{candidate.difference:+.3f}"
+        table.add_row(candidate.name, *cells, gap, style="bold" if chosen else None)
     return table
-
-
-def _interval(figure: Estimate | None) -> str:
-    return "" if figure is None else f"{figure.estimate:.3f} {figure.lower:.3f}-{figure.upper:.3f}"
 
 
 def _coefficients(study: Study) -> Table:

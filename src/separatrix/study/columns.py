@@ -1,86 +1,91 @@
 """Which columns are features, and which are set aside."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from separatrix.findings import DataError, Finding, quoted
+from separatrix.findings import DataError, Finding
+from separatrix.study.identifiers import purpose
 from separatrix.study.options import Options
-from separatrix.tables.columns import Levels, Numbers
+from separatrix.study.source import Source
+from separatrix.tables.columns import Levels
+from separatrix.tables.learn import interaction_pair
 from separatrix.tables.table import Table
 
-_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
-_ID_WORDS = {"id", "uuid", "guid", "identifier"}
-_NUMBER_WORDS = {"no", "nr", "num", "number", "key", "code", "index", "row", "rownames", "mrn", "unnamed"}
-_LEAST_ROWS = 20  # fewer distinct values than this say nothing of a column's purpose
+_REASONS = {
+    "row": ("identifier", "it names rows and does not describe them. To use it, --allow it"),
+    "subject": ("identifier", "it names subjects and does not describe them. To use it, --allow it"),
+    "group": (
+        "identifier",
+        "it names subjects that have several rows. Each subject's rows stay in one fold, so that the figures hold "
+        "for new subjects. To group by another column use --groups, and to use this one as a feature, --allow it",
+    ),
+    "text": ("free_text", "it holds free text. To use each different text as a level, --allow it"),
+    "date": (
+        "date_column",
+        "it holds dates. To validate forward in time, name it with --time; to use it, make it a number",
+    ),
+    "leak": (
+        "leak",
+        "it alone gives the target away in every row, so it is probably known only once the target is. "
+        "If it is truly known beforehand, --allow it",
+    ),
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Columns:
     features: tuple[str, ...]
+    doubted: tuple[str, ...]  # those of the features that the user has not vouched for
     identifiers: tuple[str, ...]
+    groups: str | None
     findings: tuple[Finding, ...]
 
 
-def choose_columns(table: Table, options: Options) -> Columns:
-    """A column that the user names as a feature, as categorical or as allowed is never set aside."""
-    roles = {"target": options.target, "weight": options.weights, "group": options.groups}
-    taken: dict[str, str] = {}
-    for role, name in roles.items():
-        if name is not None and taken.setdefault(table.require(name, f"{role} column"), role) != role:
-            raise DataError(f"Column {name!r} cannot be both the {taken[name]} and the {role} column.")
-    for name in (*options.feature, *options.ignore, *options.categorical, *options.allow):
+def choose_columns(source: Source, options: Options) -> Columns:
+    """A column that the user names, in any option that says how it enters, is not set aside for its looks."""
+    table = source.table
+    taken = _roles(table, options)
+    products = [name for given in options.interaction for name in interaction_pair(table, given)]
+    named = {*options.feature, *options.categorical, *options.spline, *options.allow, *products}
+    for name in (*named, *options.ignore, *filter(None, [options.by])):
         table.require(name)
-    for name in options.feature:
+    for name in (*options.feature, *options.spline, *products):
         if name in taken:
             raise DataError(f"Column {name!r} is the {taken[name]} column, so it cannot be a feature too.")
-    offered = [name for name in dict.fromkeys(options.feature or table.names) if name not in (*taken, *options.ignore)]
-    doubted = [name for name in offered if name not in (*options.feature, *options.categorical, *options.allow)]
-    dates = tuple(name for name in doubted if isinstance(column := table.column(name), Levels) and column.holds_dates())
-    identifiers = tuple(name for name in doubted if name not in dates and _is_identifier(table, name))
-    findings = [
-        *_set_aside("identifier", identifiers, "it names rows and does not describe them", "--allow it"),
-        *_set_aside("date_column", dates, "it holds dates", "turn it into a number, such as days since a start"),
-    ]
-    features = tuple(name for name in offered if name not in (*identifiers, *dates))
-    if not features:
-        raise DataError(" ".join(["No column is left to predict from.", *map(str, findings)]), findings)
-    return Columns(features, identifiers, tuple(findings))
+    offered = dict.fromkeys([*options.feature, *options.spline, *products] if options.feature else table.names)
+    left_out = {*taken, *options.ignore}
+    reasons: dict[str, str] = {}
+    for name in offered:
+        if name not in left_out and name not in named:
+            column = table.column(name)
+            if name in source.ambiguous_dates or (isinstance(column, Levels) and column.holds_dates()):
+                reasons[name] = "date"
+            elif found := purpose(name, column, first=name == table.names[0]):
+                reasons[name] = found
+    groups = options.groups
+    if groups is None and options.validate:
+        # A subject's identifier groups the folds even if it is ignored, or not among the features.
+        others = (name for name in table.names if name not in named and name not in taken)
+        groups = next((name for name in others if _groups_rows(table, name, reasons.get(name))), None)
+        reasons |= {} if groups is None else {groups: "group"}
+    features = tuple(name for name in offered if name not in left_out and name not in reasons)
+    identifiers = tuple(name for name, reason in reasons.items() if _REASONS[reason][0] == "identifier")
+    doubted = tuple(name for name in features if name not in options.allow)
+    return Columns(features, doubted, identifiers, groups, tuple(set_aside(reasons.items())))
 
 
-def _set_aside(kind: str, names: Sequence[str], reason: str, cure: str) -> list[Finding]:
-    return [Finding(kind, f"Set aside {quoted([name])}, as {reason}. To use it, {cure}.", (name,)) for name in names]
+def set_aside(reasons: Iterable[tuple[str, str]]) -> list[Finding]:
+    return [Finding(_REASONS[why][0], f"Set aside {name!r}, as {_REASONS[why][1]}.", (name,)) for name, why in reasons]
 
 
-def _is_identifier(table: Table, name: str) -> bool:
-    """Text that mostly differs from row to row; or whole numbers that count the rows, or are named like an id."""
-    words = [word.lower() for word in _WORDS.findall(name)] or ["index"]
-    named = bool({words[0], words[-1]} & _ID_WORDS)
+def _groups_rows(table: Table, name: str, known: str | None) -> bool:
     column = table.column(name)
-    if isinstance(column, Numbers):
-        head = column.values[:_LEAST_ROWS]
-        if (head[np.isfinite(head)] % 1).any():
-            return False
-        return _is_serial(column.values[~column.missing()], named, bool({words[0], words[-1]} & _NUMBER_WORDS))
-    present = column.codes[column.codes >= 0]
-    distinct = np.count_nonzero(np.bincount(present))
-    return bool(
-        distinct > (0.5 if distinct >= _LEAST_ROWS or named else np.inf) * len(present)
-        or (named and distinct >= _LEAST_ROWS)
-    )
+    return (known or purpose(name, column, first=False)) == "subject" and not column.missing().any()
 
 
-def _is_serial(values: NDArray[Any], named: bool, numbered: bool) -> bool:
-    if not (named or numbered) and len(np.unique(values[:1000])) < min(len(values), 1000):
-        return False
-    if len(values) == 0 or (values != values.round()).any():
-        return False
-    distinct = len(np.unique(values))
-    if named:
-        return distinct >= _LEAST_ROWS or distinct == len(values)
-    dense_run = float(values.max()) - float(values.min()) < 1.2 * len(values)
-    return distinct == len(values) >= _LEAST_ROWS and (numbered or dense_run)
+def _roles(table: Table, options: Options) -> dict[str, str]:
+    taken: dict[str, str] = {}
+    for role, name in options.roles.items():
+        if taken.setdefault(table.require(name, f"{role} column"), role) != role:
+            raise DataError(f"Column {name!r} cannot be both the {taken[name]} and the {role} column.")
+    return taken

@@ -1,16 +1,25 @@
 """From a table and the options to the rows, terms and event class that all candidates share."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from separatrix.findings import DataError, Finding, counted, quoted, suggestion
-from separatrix.study.columns import choose_columns
+from separatrix.model.model import Model
+from separatrix.study.checks import copied_rows, copies_finding
+from separatrix.study.columns import choose_columns, set_aside
+from separatrix.study.leaks import leaking_columns
 from separatrix.study.options import Options
-from separatrix.tables.columns import level_text
+from separatrix.study.source import Source
+from separatrix.tables.columns import Column, Levels, Numbers, as_levels, label_text, level_text
 from separatrix.tables.labelled import Labelled, labelled
+from separatrix.tables.spellings import merged_finding, plain_spelling, usual_spellings
 from separatrix.tables.table import Table
 from separatrix.tables.terms import Terms
 
+_ISO_TIME = re.compile(r"\d{4}(-\d\d([-T :.]\d+)*|-?[QW]\d+)")  # text that sorts in the order of time
 _MOST_NUMERIC_CLASSES = 30  # a numeric target with more values is taken for a measurement
 _EVENT_PAIRS = ({"0", "1"}, {"-1", "1"}, {"false", "true"}, {"no", "yes"}, {"n", "y"})
 _EVENTS = {"1", "true", "yes", "y"}
@@ -18,36 +27,132 @@ _EVENTS = {"1", "true", "yes", "y"}
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Prepared:
+    table: Table  # all the columns and rows that were given
     data: Labelled
     terms: Terms
     positive: int | None
     identifiers: tuple[str, ...]
+    groups: str | None
     findings: tuple[Finding, ...]
 
 
-def prepare(table: Table, options: Options) -> Prepared:
+def prepare(source: Source, options: Options) -> Prepared:
+    table = source.table
     table.require(options.target, "target column")
     if table.count == 0:
         raise DataError("The table has a header but no rows. Check the export.")
-    columns = choose_columns(table, options)
-    categorical = [name for name in options.categorical if name in columns.features]
-    terms = Terms(categorical=categorical, reference=_references(options.reference, table), missing=options.missing)
-    data = labelled(
-        table.select(columns.features),
-        table.column(options.target),
-        name=options.target,
-        weights=None if options.weights is None else table.column(options.weights),
-        groups=None if options.groups is None else table.column(options.groups),
-        missing=terms.missing,
+    columns = choose_columns(source, options)
+    target, merged = _target(table, options)
+    findings, features = [*source.findings, *merged, *columns.findings], columns.features
+
+    def rows_with(names: tuple[str, ...]) -> Labelled:
+        if not names:
+            raise DataError(" ".join(["No column is left to predict from.", *map(str, findings)]), findings)
+        weights, groups = (name and table.column(name) for name in (options.weights, columns.groups))
+        return labelled(
+            table.select(names),
+            target,
+            name=options.target,
+            weights=weights or None,
+            groups=groups or None,
+            times=_times(source, options.time),
+            missing=options.missing,
+        )
+
+    data = rows_with(features)
+    _refuse_measurement(data, options)
+    if leaks := leaking_columns(data, columns.doubted):
+        findings += set_aside((name, "leak") for name in leaks)
+        data = rows_with(features := tuple(name for name in features if name not in leaks))
+    findings += data.findings
+    if options.validate and (copies := copied_rows(table if data.kept is None else table.take(data.kept))) is not None:
+        grouped = data.groups is None and data.times is None
+        data = replace(data, groups=copies) if grouped else data
+        findings.append(copies_finding(copies, grouped))
+    terms, event = _terms(data, table, options), _event(data, options.positive)
+    return Prepared(table, data, terms, event, columns.identifiers, columns.groups, tuple(findings))
+
+
+def new_rows(source: Source, model: Model, weights: str | None, groups: str | None = None) -> Labelled:
+    """Labelled rows on which to test a model. Their labels are matched to its classes, whatever their type."""
+    table = source.table
+    target = as_levels(table.column(table.require(model.target, "target column")))
+    exact = {label_text(label): place for place, label in enumerate(model.classes)}
+    plain = {plain_spelling(level_text(label)): place for place, label in enumerate(model.classes)}
+    places = [exact.get(label_text(v), plain.get(plain_spelling(level_text(v)), -2)) for v in target.values]
+    codes = np.array([*places, -1])[target.codes]
+    if (codes == -2).any():
+        row = int(codes.argmin())
+        raise DataError(
+            f"Row {table.row_number(row):,} has the label {label_text(target.values[target.codes[row]])!r}, but the "
+            f"model's classes are {quoted(model.class_names, 12)}. Correct the label, or leave such rows out."
+        )
+    return labelled(
+        table,
+        Levels(codes, model.classes),
+        name=model.target,
+        weights=None if weights is None else table.column(table.require(weights, "weight column")),
+        groups=table.column(groups) if groups is not None and groups in table.names else None,
+        labels=model.classes,
     )
+
+
+def _target(table: Table, options: Options) -> tuple[Column, list[Finding]]:
+    """The target, with labels that differ only in spelling merged."""
+    column = table.column(options.target)
+    if isinstance(column, Numbers) or options.target in options.allow or len(column.values) == 0:
+        return column, []
+    if not isinstance(column.values[0], str):
+        return column, []
+    counts = np.bincount(column.codes + 1, minlength=len(column.values) + 1)[1:]
+    usual = usual_spellings({label: count for label, count in zip(column.values, counts, strict=True) if count})
+    if not usual:
+        return column, []
+    place = {label: code for code, label in enumerate(column.values)}
+    codes = np.array([*(place[usual.get(label, label)] for label in column.values), -1])[column.codes]
+    return Levels(codes, column.values), [merged_finding(options.target, usual)]
+
+
+def _times(source: Source, name: str | None) -> Column | None:
+    if name is None:
+        return None
+    if name in source.ambiguous_dates:
+        raise DataError(
+            f"In the time column {name!r}, day and month could stand either way round. Write the dates as 2024-03-31."
+        )
+    column = source.table.column(name)
+    if isinstance(column, Numbers) or column.holds_dates():
+        return column
+    for value in column.values:
+        if not _ISO_TIME.fullmatch(str(value)):
+            raise DataError(
+                f"The time column {name!r} holds {str(value)!r}. Give numbers, or dates such as 2024-03-31."
+            )
+    return column.sorted()
+
+
+def _refuse_measurement(data: Labelled, options: Options) -> None:
     numeric = data.labels.dtype.kind in "iuf" and options.target not in options.categorical
     if numeric and len(data.labels) > _MOST_NUMERIC_CLASSES:
         raise DataError(
             f"The target {options.target!r} looks continuous: it has {counted(len(data.labels), 'different value')}. "
             "Group them into a few classes or, if each is a class, name the target with --categorical too."
         )
-    findings = (*columns.findings, *data.findings)
-    return Prepared(data, terms, _event(data, options.positive), columns.identifiers, findings)
+
+
+def _terms(data: Labelled, table: Table, options: Options) -> Terms:
+    features = data.table.names
+    fractional = data.weights is not None and (data.weights % 1).any()  # then a weight is no count of rows
+    return Terms(
+        categorical=[name for name in options.categorical if name in features],
+        reference=_references(options.reference, table),
+        splines=[name for name in options.spline if name in features],
+        knots=options.knots,
+        interactions=options.interaction,
+        missing=options.missing,
+        min_count=options.min_count * (data.class_weights.sum() / len(data) if fractional else 1),
+        merge_spellings=[name for name in features if name not in options.allow and not table.is_numeric(name)],
+    )
 
 
 def _references(given: Any, table: Table) -> dict[str, Any]:

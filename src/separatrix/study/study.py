@@ -1,32 +1,21 @@
-"""The main job: compare candidates on shared folds, and refit the best on all rows."""
+"""`sx.fit`, and the study that it gives back."""
 
-import os
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from separatrix import __version__
 from separatrix.files import PathLike, write_together
-from separatrix.findings import DataError, Finding, warn
-from separatrix.fitting import Fit, Method, fit_model
-from separatrix.model.file import plain_labels, readable_json
+from separatrix.findings import Finding, warn
+from separatrix.model.file import readable_json
 from separatrix.model.model import Model
-from separatrix.splits.plans import k_folds
-from separatrix.study.candidates import candidates
+from separatrix.study.contest import Progress
 from separatrix.study.options import Options, options_from
-from separatrix.study.prepare import Prepared, prepare
-from separatrix.study.results import Candidate, Folds, Results
-from separatrix.tables.frames import as_table
-from separatrix.tables.table import Table
-from separatrix.validation.held_out import held_out
-from separatrix.validation.validate import mean_metrics, small_classes
-
-# Told what is being done, and how many steps of how many are finished.
-Progress = Callable[[str, int, int], None]
+from separatrix.study.outcome import run
+from separatrix.study.results import Results, gather
+from separatrix.study.source import load_source
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,67 +49,11 @@ class Study:
 
 def fit(data: Any, target: str, **options: Any) -> Study:
     """Take a table, as a path or a frame, to a validated model. The keywords are the command's options."""
-    chosen = options_from({"target": target, **options})
-    study = run(load_table(data), chosen)
+    study = conduct(data, options_from({"target": target, **options}))
     warn(study.findings)
     return study
 
 
-def load_table(data: Any) -> Table:
-    if isinstance(data, str | os.PathLike):
-        from separatrix.tables.read import read_frame
-
-        return as_table(read_frame(data))
-    return as_table(data)
-
-
-def run(table: Table, options: Options, progress: Progress = lambda *_: None) -> Study:
-    methods = candidates(options.model or (() if options.validate else ("logistic",)))
-    if not options.validate and len(methods) > 1:
-        raise DataError("Without validation there is no way to choose among models. Name one, or validate.")
-    prepared = prepare(table, options)
-    data, findings = prepared.data, list(prepared.findings)
-    compared: list[Candidate] = []
-    folds, name = None, next(iter(methods))
-    if options.validate:
-        folds, compared, on_folds = _compare(prepared, methods, options, progress)
-        name = min(compared, key=lambda candidate: candidate.metrics[folds.criterion].estimate).name
-        findings += on_folds
-    progress(f"Fitting {name}", 0, 1)
-    fitted = fit_model(methods[name], data, prepared.terms, options.seed)
-    model = replace(fitted.model, positive=prepared.positive, identifiers=prepared.identifiers)
-    classes = plain_labels(data.labels)[1]
-    record = Results(
-        version=__version__,
-        target=data.target,
-        classes=classes,
-        class_counts=data.class_weights.tolist(),
-        positive=None if prepared.positive is None else classes[prepared.positive],
-        rows=len(data),
-        features=model.features,
-        chosen=name,
-        settings=dict(model.settings),
-        folds=folds,
-        performance=next((candidate.metrics for candidate in compared if candidate.name == name), {}),
-        candidates=compared,
-        findings=[*findings, *fitted.findings],
-    )
-    return Study(model, record)
-
-
-def _compare(
-    prepared: Prepared, methods: dict[str, Method[Fit]], options: Options, progress: Progress
-) -> tuple[Folds, list[Candidate], list[Finding]]:
-    plan = k_folds(prepared.data, options.folds, 1, options.seed)
-    folds, findings = plan.repeats[0], small_classes(prepared.data, plan)
-    steps = iter(range(1, len(folds) * len(methods) + 1))
-
-    def advance(name: str) -> None:
-        progress(f"Validating {name}", next(steps), len(folds) * len(methods))
-
-    compared = []
-    for name, method in methods.items():
-        validation = held_out(method, prepared.data, prepared.terms, plan, options.seed, partial(advance, name))
-        compared.append(Candidate(name, mean_metrics(validation, method.probabilistic)))
-    criterion = "log_loss" if all(method.probabilistic for method in methods.values()) else "error"
-    return Folds(len(folds), options.groups, options.seed, criterion), compared, findings
+def conduct(data: Any, options: Options, progress: Progress = lambda *_: None) -> Study:
+    outcome = run(load_source(data, options), options, progress)
+    return Study(outcome.model, gather(outcome))

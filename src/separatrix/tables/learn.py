@@ -60,7 +60,7 @@ def learn(
     gaps = {name: missing[name] for name in table.names if missing[name]}
     if gaps and terms.missing == "raise":
         refuse_missing(table, next(iter(gaps)))
-    pairs = tuple({frozenset(pair := _pair(table, given)): pair for given in terms.interactions}.values())
+    pairs = tuple({frozenset(pair := interaction_pair(table, given)): pair for given in terms.interactions}.values())
     schema = Schema(tuple(columns[name] for name in table.names), terms.missing, table.named, pairs)
     check_products(schema)
     return schema, [*findings, *_findings(schema, gaps, [name for name in knots if not knots[name]])]
@@ -75,7 +75,7 @@ def _knots(table: Table, weights: Floats | None, terms: Terms, numeric: Sequence
     return knots
 
 
-def _pair(table: Table, given: str | Sequence[str | int]) -> tuple[str, str]:
+def interaction_pair(table: Table, given: str | Sequence[str | int]) -> tuple[str, str]:
     """Two different columns, from a pair or from the text "a:b", in which a name may itself hold a colon."""
     if isinstance(given, str):
         splits = [(given[:place], given[place + 1 :]) for place, sign in enumerate(given) if sign == ":"]
@@ -118,7 +118,7 @@ def _category(name: str, column: Levels, weights: Floats | None, rules: _Rules) 
             raise DataError(f"Column {name!r} has no level {baseline!r}. {suggestion(baseline, known)}")
         baseline = aliases.get(baseline, baseline)
     rare = [level for level, count in found.items() if count < rules.min_count and level not in (baseline, OTHER)]
-    if rules.min_count > 1 and len(rare) > 1:
+    if rules.min_count != 1 and len(rare) > 1:
         found[OTHER] = found.pop(OTHER, 0.0) + sum([found.pop(level) for level in rare])
         aliases = {text: level if level in found else OTHER for text, level in aliases.items()}
         aliases |= dict.fromkeys(rare, OTHER)

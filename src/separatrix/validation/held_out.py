@@ -13,6 +13,7 @@ from separatrix.blocks.threads import threads
 from separatrix.fitting import Fit, Method, as_fitted, fit_fold
 from separatrix.gaussian.leave_one_out import left_out_scores
 from separatrix.gaussian.spec import Gaussian
+from separatrix.metrics.estimate import independent_units
 from separatrix.model.model import Model
 from separatrix.model.score import log_softmax
 from separatrix.splits.folds import Folds
@@ -35,6 +36,11 @@ class HeldOut:
     weights: Floats | None
     groups: Ints | None
     scores: Floats  # shape (rows, K); log-probabilities, unless the method gives only scores
+
+    @property
+    def units(self) -> Ints | None:
+        """What is independent of what, for intervals: the groups, or else rows that count no copies."""
+        return independent_units(self.weights, self.groups)
 
 
 def held_out(
@@ -100,7 +106,7 @@ def _by_merging(method: Method[Fit], data: Labelled, terms: Terms, folds: Folds)
 
 def _by_update(method: Method[Fit], data: Labelled, terms: Terms, seed: int) -> Floats | None:
     """Leave-one-out by rank-one updates, where leaving a row out changes no fill value, knot or pooled level."""
-    if not isinstance(method, Gaussian) or terms.splines or terms.min_count > 1:
+    if not isinstance(method, Gaussian) or terms.splines or terms.min_count != 1:
         return None
     schema, _ = learn(data.table, data.weights, terms)
     if any(isinstance(column, Number) and column.indicator for column in schema.columns):

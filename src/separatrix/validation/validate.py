@@ -39,8 +39,10 @@ class Validation:
 
 def mean_metrics(repeats: Sequence[HeldOut], probabilistic: bool) -> dict[str, Estimate]:
     """Repeats reuse the same rows, so they steady the estimate but do not narrow its interval."""
-    each = [headline(held.classes, held.scores, held.weights, held.groups, probabilistic) for held in repeats]
-    return {name: mean_estimate([figures[name] for figures in each]) for name in each[0]}
+    each = [headline(held.classes, held.scores, held.weights, held.units, probabilistic) for held in repeats]
+    return {
+        name: mean_estimate([figures[name] for figures in each]) for name in each[0] if all(name in f for f in each)
+    }
 
 
 def mean_estimate(estimates: Sequence[Estimate]) -> Estimate:

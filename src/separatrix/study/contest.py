@@ -1,0 +1,94 @@
+"""Validating the candidates on shared folds, and choosing one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+
+import numpy as np
+
+from separatrix.findings import DataError, Finding
+from separatrix.metrics.estimate import Estimate
+from separatrix.splits.plans import Plan, holdout, k_folds
+from separatrix.study.candidates import METHODS, Entry, default_names, entry
+from separatrix.study.options import Options
+from separatrix.tables.labelled import Labelled
+from separatrix.tables.learn import learn
+from separatrix.tables.terms import Terms
+from separatrix.validation.choice import OUT_OF_BAG, Comparison, compare, moved
+from separatrix.validation.held_out import HeldOut, held_out
+from separatrix.validation.validate import mean_metrics, small_classes
+
+# Told what is being done, and how many steps of how many are finished.
+Progress = Callable[[str, int, int], None]
+
+_FOLDS, _FORWARD_FOLDS = 10, 5
+_SMALL, _REPEATS = 500, 3  # rows under which folds are repeated, and how often
+_LARGE, _HELD_OUT = 50_000, 0.2  # rows from which one holdout serves, and its share
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Contest:
+    data: Labelled  # the rows that were divided
+    plan: Plan
+    entries: list[Entry]
+    predictions: list[list[HeldOut]]  # each entry's repeats
+    metrics: list[dict[str, Estimate]]
+    comparison: Comparison
+    winner: int
+    skipped: dict[str, str]  # the reason against each candidate that was not compared
+    findings: list[Finding]
+
+    def performance(self, seed: int) -> dict[str, Estimate]:
+        """The winner's figures, allowing for its having been chosen by them."""
+        values = self.comparison.after_choice(seed)
+        widening = 1.0 if self.plan.kind == "holdout" else OUT_OF_BAG
+        return {
+            name: moved(figure, values.get(name, figure.estimate), widening, bounded=name != "log_loss")
+            for name, figure in self.metrics[self.winner].items()
+        }
+
+
+def hold_contest(data: Labelled, terms: Terms, options: Options, progress: Progress) -> Contest:
+    """A candidate that fails is skipped, unless it is the only one."""
+    schema, _ = learn(data.table, data.weights, terms)  # a fault in the table is no candidate's own
+    names, skipped = [name for name in METHODS if name in options.model], {}
+    if not names:
+        names, skipped = default_names(data, terms, schema)
+    plan = _plan(data, options)
+    findings, steps = small_classes(data, plan), count(1)
+
+    def advance(name: str) -> None:
+        progress(f"Validating {name}", next(steps), plan.steps * len(names))
+
+    entries, predictions, errors = [], [], []
+    for candidate in (entry(name, data, terms) for name in names):
+        try:
+            report = partial(advance, candidate.name)
+            predictions.append(held_out(candidate.method, data, candidate.terms, plan, options.seed, report))
+            entries.append(candidate)
+        except Exception as error:
+            errors.append(error)
+            skipped[candidate.name] = f"it failed: {error}"
+            message = f"The {candidate.name} model could not be fitted, so it was not compared. {error}"
+            findings.append(Finding("failed_candidate", message))
+    if not entries:
+        raise errors[0] if isinstance(errors[0], DataError) else DataError(findings[-1].message, findings)
+    metrics = [mean_metrics(held, e.method.probabilistic) for held, e in zip(predictions, entries, strict=True)]
+    comparison = compare(predictions, all(candidate.method.probabilistic for candidate in entries))
+    return Contest(data, plan, entries, predictions, metrics, comparison, comparison.chosen(), skipped, findings)
+
+
+def _plan(data: Labelled, options: Options) -> Plan:
+    """Repeated folds for a small table, and one holdout for a large one that has plenty of each class."""
+    if len(shares := options.shares) == 3:
+        return holdout(data, shares[1] / (shares[0] + shares[1]), options.seed + 1)
+    if options.folds is None and options.repeats is None and len(data) >= _LARGE:
+        units = len(data) if data.groups is None else np.count_nonzero(np.bincount(data.groups))
+        if min(np.bincount(data.classes).min(), units) >= _LARGE // 25:
+            return holdout(data, _HELD_OUT, options.seed)
+    folds = (_FOLDS if data.times is None else _FORWARD_FOLDS) if options.folds is None else options.folds
+    small = max(len(data), data.class_weights.sum()) < _SMALL
+    return k_folds(
+        data, folds, (_REPEATS if small else 1) if options.repeats is None else options.repeats, options.seed
+    )

@@ -1,0 +1,72 @@
+"""Turning probabilities into decisions: the threshold, and the event's true share. Rows are never reweighted."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from separatrix.findings import DataError
+from separatrix.metrics.decisions import confusion, decide
+from separatrix.metrics.estimate import Estimate
+from separatrix.metrics.threshold import for_cost_ratio, for_sensitivity
+from separatrix.model.model import Model
+from separatrix.study.options import Options
+from separatrix.study.prepare import Prepared
+from separatrix.validation.held_out import HeldOut, joined
+from separatrix.validation.validate import mean_estimate
+
+
+def check_decision(prepared: Prepared, options: Options) -> None:
+    """Refuse what cannot be done before any time is spent."""
+    asked = (options.threshold, options.cost_ratio, options.sensitivity, options.prevalence)
+    if any(value is not None for value in asked) and (prepared.positive is None or "least-squares" in options.model):
+        raise DataError(
+            "A threshold or a prevalence needs a target with two classes, and a model that gives probabilities. "
+            "Leave that option out."
+        )
+    if options.cost_ratio is not None:
+        for_cost_ratio(options.cost_ratio)
+    if options.sensitivity is not None:
+        for_sensitivity(np.array([True]), np.ones(1), None, options.sensitivity)
+
+
+def prevalence_shift(prepared: Prepared, options: Options) -> float:
+    """What to add to the event's log-odds so that it has its true share, where the rows were sampled by class."""
+    if options.prevalence is None or prepared.positive is None:
+        return 0.0
+    weights = prepared.data.class_weights
+    sampled = weights[prepared.positive] / weights[1 - prepared.positive]
+    return math.log(options.prevalence / (1 - options.prevalence) / sampled)
+
+
+def with_decision(model: Model, shift: float, options: Options, out_of_fold: list[HeldOut]) -> Model:
+    """The model with its intercept shifted, and its threshold on that scale."""
+    if model.positive is None:
+        return model
+    threshold = options.threshold if options.cost_ratio is None else for_cost_ratio(options.cost_ratio)
+    if options.sensitivity is not None:
+        held = joined(out_of_fold)
+        event, p = held.classes == model.positive, np.exp(held.scores[:, model.positive])
+        threshold = shifted(for_sensitivity(event, p, held.weights, options.sensitivity), shift)
+    intercept = model.score.intercept + shift * (np.arange(2) == model.positive)
+    settings = model.settings if options.prevalence is None else {**model.settings, "prevalence": options.prevalence}
+    return replace(model, score=replace(model.score, intercept=intercept), threshold=threshold, settings=settings)
+
+
+def shifted(probability: float, shift: float) -> float:
+    odds = probability * math.exp(shift)
+    return probability if shift == 0 else odds / (odds + 1 - probability)
+
+
+def at_threshold(model: Model, shift: float, repeats: list[HeldOut]) -> dict[str, Estimate]:
+    """The rates of the model's own rule, where that is not simply the likelier class. `repeats` are unshifted."""
+    if model.positive is None or (model.threshold is None and shift == 0):
+        return {}
+    threshold, each = shifted(0.5 if model.threshold is None else model.threshold, -shift), []
+    for held in repeats:
+        predicted = decide(np.exp(held.scores), model.positive, threshold)
+        table = confusion(held.classes, predicted, model.class_names, held.weights, held.units)
+        rates = table.rates[model.positive]
+        each.append({"error": table.error, "sensitivity": rates.sensitivity, "specificity": rates.specificity})
+    found = {name: [figure for figures in each if (figure := figures[name]) is not None] for name in each[0]}
+    return {name: mean_estimate(figures) for name, figures in found.items() if figures}

@@ -1,0 +1,59 @@
+"""Columns that name rows or subjects, or hold free text, and so describe nothing that a model can use."""
+
+import re
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from separatrix.tables.columns import Column, Levels, Numbers
+
+Purpose = Literal["row", "subject", "text"]
+
+_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_ID_WORDS = {"id", "uuid", "guid", "identifier", "mrn"}
+_NUMBER_WORDS = {"no", "nr", "num", "number", "key", "code", "index", "row", "rownames", "unnamed"}
+_SUBJECTS = {"subject", "subj", "patient", "participant", "person", "individual", "customer", "client", "respondent"}
+_LEAST_DISTINCT = 10  # fewer values than this are a category, whatever their name
+_LEAST_UNNAMED = 20  # and it takes this many to tell a column's purpose without its name
+
+
+def purpose(name: str, column: Column, first: bool) -> Purpose | None:
+    """ "row" if the column names rows, "subject" if it names what several rows share, "text" if it is prose."""
+    words = [word.lower() for word in _WORDS.findall(name)] or [""]
+    suffixed = words[-1] in _NUMBER_WORDS or not name.strip()
+    stem = "".join(words[:-1] if suffixed else words)
+    named = words[-1] in _ID_WORDS or words[0] == "id" or stem.removesuffix("id") in _SUBJECTS
+    if isinstance(column, Numbers):
+        if not _whole(column.values[:32]) or not (named or suffixed or _all_differ(column.values[:1000])):
+            return None
+        values = column.values[~column.missing()]
+        if len(values) == 0 or not _whole(values):
+            return None
+        rows, distinct = len(values), len(np.unique(values))
+        # Unnamed numbers are row numbers only if they fill their range, in a first or a long column.
+        run = float(values.max()) - float(values.min()) < 1.2 * rows and (first or rows >= 100)
+        serial = distinct == rows >= _LEAST_UNNAMED and (suffixed or run)
+    else:
+        counts = np.bincount(column.codes + 1)[1:]
+        rows, distinct = int(counts.sum()), int(np.count_nonzero(counts))
+        serial = distinct >= _LEAST_UNNAMED and distinct > rows / 2
+        if distinct >= _LEAST_UNNAMED and distinct > rows / 10 and not named and _is_prose(column):
+            return "text"
+    if named and 2 < distinct == rows:
+        return "row"
+    if named and distinct >= _LEAST_DISTINCT:
+        return "subject"
+    return "row" if serial else None
+
+
+def _whole(values: NDArray[Any]) -> bool:
+    return not (np.isfinite(values) & (values != np.rint(values))).any()
+
+
+def _all_differ(values: NDArray[Any]) -> bool:
+    return len(np.unique(values)) == len(values)
+
+
+def _is_prose(column: Levels) -> bool:
+    return bool(np.median([len(str(value).split()) for value in column.values[:: len(column.values) // 200 + 1]]) > 5)
