@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from separatrix.blocks.block import Floats
 from separatrix.findings import DataError
+from separatrix.model.profile import Profile
 from separatrix.model.score import Score
 from separatrix.tables.schema import Schema
 
@@ -59,6 +60,7 @@ class _File(_Header, forbid_unknown_fields=True):
     terms: tuple[str, ...]
     average: list[float]
     score: _Score
+    profile: Profile | None = None
 
 
 def encode(model: "Model") -> bytes:
@@ -84,6 +86,7 @@ def encode(model: "Model") -> bytes:
         model.terms,
         model.average.tolist(),
         _Score(**{name: values.tolist() for name, values in parts.items()}),
+        model.profile,
     )
     return readable_json(saved)
 
@@ -128,7 +131,10 @@ def _fields(saved: _File) -> dict[str, Any]:
         raise ValueError("`threshold` needs a `positive` class and probabilities")
     if (saved.offset and count != 2) or len(saved.average) != len(saved.terms):
         raise ValueError("`offset` needs two classes, and `average` one number for each term")
+    if saved.profile is not None:
+        saved.profile.check(schema, count)
     return {
+        "profile": saved.profile,
         "average": np.array(saved.average, dtype=np.float64),
         "threshold": saved.threshold,
         "has_offset": saved.offset,

@@ -15,6 +15,7 @@ from separatrix.blocks.rows import NotFiniteError
 from separatrix.files import PathLike, write_together
 from separatrix.findings import DataError, Finding, warn
 from separatrix.model import file
+from separatrix.model.profile import Profile
 from separatrix.model.reasons import Reasons, explain
 from separatrix.model.score import Score, log_softmax, softmax
 from separatrix.tables.columns import label_text
@@ -43,6 +44,7 @@ class Model:
     identifiers: tuple[str, ...] = ()  # columns set aside as identifiers, which `separatrix predict` keeps
     threshold: float | None = None  # the event is predicted from this probability up; None: the likelier class
     has_offset: bool = False  # whether it was fitted with an offset, which each prediction then needs
+    profile: Profile | None = None  # of the training rows, against which `evaluate` measures drift
 
     @property
     def features(self) -> tuple[str, ...]:
