@@ -249,3 +249,29 @@ def test_measures_load_nothing_heavy():
         "assert not {'scipy.stats', 'sklearn', 'matplotlib', 'numba', 'pandas'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_no_false_alarms_so_far_is_not_a_sure_benefit():
+    y = np.arange(200) < 10
+    found = metrics.net_benefit(y, np.where(y, 0.99, 0.01), 0.95)
+    assert found.lower < 0 < found.estimate
+
+
+def test_small_awkward_tables_give_ordered_finite_intervals():
+    def estimates(value):
+        if isinstance(value, metrics.Estimate):
+            return [value]
+        parts = msgspec.structs.astuple(value) if isinstance(value, msgspec.Struct) else value
+        parts = list(parts.values()) if isinstance(parts, dict) else parts
+        return [found for part in parts for found in estimates(part)] if isinstance(parts, list | tuple) else []
+
+    rng = np.random.default_rng(0)
+    for _ in range(40):
+        rows, count = rng.choice([2, 3, 5, 30]), rng.choice([2, 2, 3])
+        p = softmax(rng.normal(size=(rows, count)).round(rng.choice([0, 9])) * rng.choice([0, 1e-9, 1, 60]), axis=1)
+        y = rng.integers(0, count, rows) if rng.random() < 0.5 else p.argmax(axis=1)
+        weights = rng.choice([1.0, 2.0, 1e6], rows) * rng.choice([1, 1e-3]) if rng.random() < 0.5 else None
+        groups = np.arange(rows) % 4 if rng.random() < 0.3 else None
+        found = assess(y, p, "abc"[:count], weights, groups)
+        assert msgspec.json.decode(msgspec.json.encode(found), type=Assessment) == found
+        assert all(figure.lower <= figure.estimate <= figure.upper for figure in estimates(found))
