@@ -27,6 +27,9 @@ def main(
         float, typer.Option(min=0, help="Seconds for a contestant to answer accurately; grows with --scale.")
     ] = 30.0,
     ours_only: Annotated[bool, typer.Option("--ours-only", help="Skip the peers.")] = False,
+    peer: Annotated[
+        list[str] | None, typer.Option(help="Repeatable: time only the peers whose names hold this text.")
+    ] = None,
     profiled: Annotated[bool, typer.Option("--profile", help="Add cProfile's account of our call.")] = False,
 ) -> None:
     """Time separatrix beside its peers. The exit status is 1 if separatrix fails or answers wrongly."""
@@ -49,7 +52,9 @@ def main(
                 rows.append(report.study_row(job.key, title, met))
                 continue
             seconds = budget * max(1.0, scale)
-            result = race(job, variant, seconds, ours_only, lambda e: typer.echo(report.entry_line(e)))
+            result = race(
+                job, variant, seconds, [] if ours_only else peer or [""], lambda e: typer.echo(report.entry_line(e))
+            )
             rows.append(report.race_row(job.key, title, result))
             if profiled and not rows[-1].failed:
                 typer.echo(profile(job, variant))

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -51,9 +51,9 @@ class Race:
 
 
 def race(
-    workload: Workload[Any], variant: Variant, budget: float, ours_only: bool, show: Callable[[Entry], None]
+    workload: Workload[Any], variant: Variant, budget: float, peers: Sequence[str], show: Callable[[Entry], None]
 ) -> Race:
-    """Time separatrix and then each peer, passing each entry to `show` as it is known."""
+    """Time separatrix and then each peer whose name holds one of `peers`, passing each entry to `show` as it is known."""
     data = workload.data(variant)
     file = _saved(data, variant)
     check = workload.check(data)
@@ -67,7 +67,7 @@ def race(
     show(ours)
 
     leader, lead = None, math.inf
-    for peer in () if ours_only else workload.peers(data):
+    for peer in (p for p in (workload.peers(data) if peers else ()) if any(text in p.name for text in peers)):
         entry = _enter(peer, file, check, budget, lead, tuned=True)
         show(entry)
         if entry.seconds is not None and entry.seconds < lead:

@@ -5,7 +5,8 @@ import pytest
 from scipy.special import softmax
 
 import separatrix as sx
-from separatrix.logistic import ridge
+from separatrix.logistic import plain, ridge
+from separatrix.logistic.outliers import tempered_start
 
 
 def labels(rng, scores):
@@ -85,3 +86,17 @@ def test_more_terms_than_distinct_rows_take_a_ridge_however_often_they_repeat():
     repeated = sx.LogisticRegression().fit(np.tile(X, (5, 1)), np.tile(y, 5))
     assert [finding.kind for finding in (*weighted.findings_, *repeated.findings_)] == ["too_many_terms"] * 2
     np.testing.assert_allclose(weighted.coef_, repeated.coef_, rtol=1e-6)
+
+
+def test_many_classes_with_cells_coded_9999_reach_the_optimum(monkeypatch):
+    rng = np.random.default_rng(7)
+    X = rng.normal(size=(6_000, 12))
+    y = labels(rng, X @ rng.normal(size=(12, 8)) * 0.6)
+    X[np.arange(36), np.arange(36) % 12] = 9999
+    monkeypatch.setattr(plain, "_ROUNDS", 8)
+    starts = []
+    monkeypatch.setattr(plain, "tempered_start", lambda problem: starts.append(tempered_start(problem)) or starts[0])
+    fitted = sx.LogisticRegression().fit(X, y)
+    assert starts[0] is not None
+    assert fitted.findings_ == ()
+    assert distance(fitted, X, y) < 1e-3

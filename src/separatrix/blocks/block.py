@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,13 +16,18 @@ Mask: TypeAlias = NDArray[np.bool_]
 Csr: TypeAlias = Any  # scipy.sparse.csr_array, which is imported only by those who make one
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class SparsePart:
     """The terms that are mostly zero, and where both parts' columns stand among all p terms."""
 
     values: Csr  # shape (n, s)
     at: Ints  # shape (s,), rising
     dense_at: Ints  # shape (p - s,), rising
+
+    @cached_property
+    def transposed(self) -> Csr:
+        """Kept, as SciPy checks every index each time that it makes one."""
+        return self.values.T
 
     def holding(self, values: Csr) -> "SparsePart":
         return SparsePart(values, self.at, self.dense_at)
@@ -78,23 +84,27 @@ class Block:
         """values X, from shape (m, n) to (m, p)."""
         if self.sparse is None:
             return row_sums(values, self.dense)
-        return self._joined(row_sums(values, self.dense), (self.sparse.values.T @ values.T).T)
+        return self._joined(row_sums(values, self.dense), (self.sparse.transposed @ values.T).T)
 
     def squared(self) -> "Block":
         """The block with each entry squared."""
         sparse = self.sparse and self.sparse.holding(self.sparse.values.power(2))
         return self.holding(np.square(self.dense), sparse)
 
+    def scaled(self, factors: Floats) -> "Block":
+        """The block with each row multiplied by its factor."""
+        sparse = self.sparse and self.sparse.holding(self.sparse.values.copy())
+        if sparse is not None:
+            sparse.values.data *= np.repeat(factors, np.diff(sparse.values.indptr))
+        return self.holding(self.dense * factors[:, None], sparse)
+
     def gram(self, weights: Floats | None) -> Floats:
         """X' diag(weights) X, of shape (p, p). The weights are not negative, so the product is symmetric."""
-        root = None if weights is None else np.sqrt(weights)
-        dense = self.dense if root is None else self.dense * root[:, None]
-        if self.sparse is None:
+        rooted = self if weights is None else self.scaled(np.sqrt(weights))
+        dense = rooted.dense
+        if rooted.sparse is None:
             return dense.T @ dense
-        values = self.sparse.values
-        if root is not None:
-            values = values.copy()
-            values.data *= np.repeat(root, np.diff(values.indptr))
+        values = rooted.sparse.values
         cross = values.T @ dense
         top = self._joined(dense.T @ dense, cross.T)
         bottom = self._joined(cross, (values.T @ values).toarray())

@@ -21,6 +21,7 @@ from separatrix.blocks.rank import (
 from separatrix.blocks.rows import Rows, count_distinct
 from separatrix.findings import Finding
 from separatrix.logistic.minimise import Point, Stop, descend, newton, stalled
+from separatrix.logistic.outliers import tempered_start
 from separatrix.logistic.problem import EXACT, ROUGH, Problem, prepare, refine
 from separatrix.logistic.separation import (
     Separation,
@@ -82,12 +83,9 @@ def maximise(identified: Identified) -> Stop | Separated:
         return _finish(problem, stop)
     if (separation := lone_separators(problem.rows, problem.basis.kept)) is not None:
         return Separated(separation, classifies_all(problem.everything, stop.theta))
-    if problem.sample:  # the sample may be separated where the table is not
-        problem = problem.without_sample()
-        point = problem.everything.at(problem.null_theta())
-        if classifies_all(identified.problem.pilot, stop.theta):
-            point = min(point, problem.everything.at(0.25 * stop.theta), key=lambda start: start.value)
-        stop = Stop(point, stop.step, converged=False)
+    if (theta := _restart(problem, stop)) is not None:
+        problem = problem.without_sample() if problem.sample else problem
+        stop = Stop(problem.everything.at(theta), stop.step, converged=False)
     for _ in range(4):
         if (complete := classifies_all(problem.everything, stop.theta)) or stop.converged:
             break
@@ -99,6 +97,17 @@ def maximise(identified: Identified) -> Stop | Separated:
     # A far outlier's curvature hides the other rows' pull until it has faded, so go on well past the usual point.
     last = newton(problem.everything, stop.point, 1e-22 * problem.unit, 1, 100)
     return newton(problem.everything, last.point, EXACT * problem.unit, 1, 0)
+
+
+def _restart(problem: Problem, stop: Stop) -> Floats | None:
+    """Where to go on from, over all rows, after the pilot has shown nothing. None: from where it stopped."""
+    if classifies_all(problem.pilot, stop.theta):  # a sample may be separated where the table is not
+        if problem.sample is None:
+            return None
+        return min(problem.null_theta(), 0.25 * stop.theta, key=lambda theta: problem.everything.at(theta).value)
+    if not stop.converged and (theta := tempered_start(problem)) is not None:
+        return theta
+    return problem.null_theta() if problem.sample else None
 
 
 def _finish(problem: Problem, stop: Stop) -> Stop:

@@ -34,7 +34,8 @@ def sample_size(rows: Rows) -> int | None:
     size = max(_LEAST_ROWS, _ROWS_PER_PARAMETER * terms * (len(rows.layout.labels) - 1))
     if rows.count < 4 * size:
         return None
-    return max(size, min(rows.count // 32, 2_000_000 // terms))
+    stored = terms - sum(len(run) - 1 for run in rows.layout.indicators)  # a category takes one entry a row
+    return max(size, min(rows.count // (32 if 2 * stored > terms else 20), 2_000_000 // stored))
 
 
 def draw(rows: Rows, size: int, boost: Callable[[Block], Floats] | None = None) -> Sample:

@@ -70,8 +70,7 @@ def classifies_all(likelihood: Likelihood, theta: Floats) -> bool:
 
 def find_separation(problem: Problem, theta: Floats, complete: bool) -> Separation | None:
     """Decide by a linear programme. `theta`, where the search for the estimate ended, suggests the hard rows."""
-    scale = problem.everything.fold(_typical_sizes, lambda a, b: np.where(a > 0, a, b))
-    scale[scale == 0] = 1.0
+    scale = typical_sizes(problem.everything)
     direction: Floats | None = np.vstack([np.zeros(theta.shape[1]), theta]) * scale
     assert direction is not None
     if not complete or theta.size <= _QUICK_PROGRAMME:
@@ -86,8 +85,17 @@ def find_separation(problem: Problem, theta: Floats, complete: bool) -> Separati
     return Separation(np.flatnonzero(used.any(axis=0)), classes, alone=False)
 
 
-def _typical_sizes(block: Block) -> Floats:
+def typical_sizes(likelihood: Likelihood) -> Floats:
     """The median size of each column's entries that are not 0, in a few rows. Outliers do not move it."""
+    sizes = likelihood.fold(_typical_sizes, lambda a, b: np.where(a > 0, a, b))
+    return np.where(sizes > 0, sizes, 1.0)
+
+
+def row_lengths(block: Block, scale: Floats) -> Floats:
+    return np.sqrt(block.squared().scores(scale[None] ** -2.0)[0])  # type: ignore[no-any-return]
+
+
+def _typical_sizes(block: Block) -> Floats:
     sizes = np.sort(np.abs(block.take(np.arange(0, len(block), len(block) // 64 + 1)).to_dense()), axis=0)
     return sizes[len(sizes) - 1 - np.count_nonzero(sizes, axis=0) // 2, np.arange(block.width)]  # type: ignore[no-any-return]
 
@@ -129,16 +137,13 @@ def _sparse_direction(likelihood: Likelihood, scale: Floats, guess: Floats) -> F
     n_classes = len(guess)
     count = 4 * guess.size + 200
 
-    def lengths(block: Block) -> Floats:
-        return np.sqrt(block.squared().scores(scale[None] ** -2.0)[0])  # type: ignore[no-any-return]
-
     def summed_margins(block: Block) -> Floats:
         members = block.classes == np.arange(n_classes)[:, None]
-        return block.sums((n_classes * members - 1.0) / lengths(block)) / scale
+        return block.sums((n_classes * members - 1.0) / row_lengths(block, scale)) / scale
 
     def hardest(direction: Floats, known: Ints) -> _Constraints:
         def of_block(block: Block) -> _Constraints:
-            length = lengths(block)
+            length = row_lengths(block, scale)
             margins = (_margins(block, direction / scale) / length).T.ravel()
             offset = block.start * n_classes
             margins[known[(known >= offset) & (known < offset + len(margins))] - offset] = np.inf

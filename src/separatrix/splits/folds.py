@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -38,23 +40,34 @@ def make_folds(
     return folds
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Partition:
-    """One fold for each number that `assignment` gives to some row. A fold's arrays are made when it is read."""
+@dataclass(frozen=True, eq=False)
+class Partition(Sequence[Fold]):
+    """One fold for each number that `assignment` gives to some row. Training rows are listed only when asked for."""
 
     assignment: Ints
     weights: Floats | None
 
+    @cached_property
+    def tests(self) -> list[Ints]:
+        parts = np.split(self.assignment.argsort(kind="stable"), np.bincount(self.assignment).cumsum()[:-1])
+        return [part for part in parts if len(part)]
+
     def __len__(self) -> int:
-        return int(np.count_nonzero(np.bincount(self.assignment)))
+        return len(self.tests)
 
-    def __iter__(self) -> Iterator[Fold]:
-        for number in np.flatnonzero(np.bincount(self.assignment)).tolist():
-            held = self.assignment == number
-            yield whole_rows(np.flatnonzero(~held), np.flatnonzero(held), self.weights)
+    def __getitem__(self, place: Any) -> Any:
+        test = self.tests[place]
+        return whole_rows(np.flatnonzero(self.assignment != self.assignment[test[0]]), test, self.weights)
 
 
-Folds = Partition | Sequence[Fold]
+Folds = Sequence[Fold]
+
+
+def held_parts(folds: Folds) -> Iterator[tuple[Ints, Floats | None]]:
+    """Each fold's test rows and their weights."""
+    if not isinstance(folds, Partition):
+        return ((fold.test, fold.test_weights) for fold in folds)
+    return ((test, None if folds.weights is None else folds.weights[test]) for test in folds.tests)
 
 
 def whole_rows(train: Ints, test: Ints, weights: Floats | None) -> Fold:
@@ -63,7 +76,7 @@ def whole_rows(train: Ints, test: Ints, weights: Floats | None) -> Fold:
 
 def _deal_rows(classes: Ints, count: int, rng: np.random.Generator) -> Ints:
     """Sort by class, deal in turn and shuffle within classes, so that folds differ by at most one row of any class."""
-    turns = np.resize(np.arange(count, dtype=np.min_scalar_type(count)), len(classes))
+    turns = np.tile(np.arange(count, dtype=np.min_scalar_type(count)), len(classes) // count + 1)[: len(classes)]
     for of_class in np.split(turns, np.bincount(classes).cumsum()[:-1]):
         rng.shuffle(of_class)
     assignment = np.empty_like(turns)

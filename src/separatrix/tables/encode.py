@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import TypeVar
 
 import numpy as np
@@ -51,7 +51,7 @@ class Encoder:
         self.findings: list[Finding] = []
         self._surprises: dict[str, float] = {}  # missing cells in columns that had none in training
         self._coded: list[_Coded] = []
-        self._sparse: dict[int, Csr] | None = None
+        self._sparse: dict[tuple[int, int], SparsePart] | None = None
         self.width = len(schema.terms)  # the doubles that one row takes in a block
         self._direct = schema.plain
         if self._direct:
@@ -155,9 +155,9 @@ class Encoder:
     def _sparse_part(self, span: slice) -> SparsePart:
         """Built on the first pass and kept: it holds an index for each cell that is not the reference level."""
         assert self._sparse is not None
-        if span.start not in self._sparse or self._sparse[span.start].shape[0] != span.stop - span.start:
-            self._sparse[span.start] = _indicators(self._coded, span)
-        return SparsePart(self._sparse[span.start], self._sparse_at, self._dense_at)
+        if (key := (span.start, span.stop)) not in self._sparse:
+            self._sparse[key] = SparsePart(_indicators(self._coded, span), self._sparse_at, self._dense_at)
+        return self._sparse[key]
 
     def _code(self, column: Category, place: range) -> _Coded:
         cells = as_levels(self.table.column(column.name))
@@ -202,6 +202,12 @@ def _respelled(text: str, column: Category) -> str:
         return text
 
 
+@lru_cache(maxsize=4)
+def _ones(count: int) -> Floats:
+    """Blocks share their entries, which then stay in the cache."""
+    return np.ones(count)
+
+
 def _indicators(categories: list[_Coded], span: slice) -> Csr:
     from scipy.sparse import csr_array, hstack, kron
 
@@ -212,10 +218,12 @@ def _indicators(categories: list[_Coded], span: slice) -> Csr:
     indices = (codes + (widths.cumsum(dtype=np.int32) - widths - 1))[marked]
     pointers = np.zeros(len(codes) + 1, dtype=np.int32)
     np.cumsum(marked.sum(axis=1), out=pointers[1:])
-    values = csr_array((np.ones(len(indices)), indices, pointers), shape=(len(codes), widths.sum()))
+    values = csr_array(
+        (_ones(1 << len(indices).bit_length())[: len(indices)], indices, pointers), shape=(len(codes), widths.sum())
+    )
     if unseen.any():
         shares = [csr_array(np.array([coded.column.shares[1:]])) for coded in categories]
-        values += hstack([kron(csr_array(unseen[:, [j]]), share) for j, share in enumerate(shares)], "csr")
+        values = values + hstack([kron(csr_array(unseen[:, [j]]), share) for j, share in enumerate(shares)], "csr")
     return values
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
+from itertools import starmap
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from separatrix.gaussian.spec import Gaussian
 from separatrix.metrics.estimate import independent_units
 from separatrix.model.model import Model
 from separatrix.model.score import log_softmax
-from separatrix.splits.folds import Folds
+from separatrix.splits.folds import Folds, held_parts
 from separatrix.splits.plans import Plan, one_out
 from separatrix.tables.encode import Encoder
 from separatrix.tables.labelled import Labelled
@@ -59,9 +60,9 @@ def held_out(
         for folds in plan.repeats:
             parts = []
             models = _by_merging(method, data, terms, folds) if plan.kind == "folds" else iter(())
-            for fold in folds:
-                model = next(models, None) or fit_fold(method, data, fold, terms, seed).model
-                parts.append(predictions(model, data.take(fold.test, fold.test_weights), fold.test))
+            for place, (test, weights) in enumerate(held_parts(folds)):
+                model = next(models, None) or fit_fold(method, data, folds[place], terms, seed).model
+                parts.append(predictions(model, data.take(test, weights), test))
                 advance()
             repeats.append(joined(parts))
         return repeats
@@ -88,7 +89,7 @@ def _by_merging(method: Method[Fit], data: Labelled, terms: Terms, folds: Folds)
     if len(folds) > 50 or 2 * width > len(data) or len(folds) * len(data.labels) * width**2 > _MOST_KEPT_CELLS:
         return
     try:
-        tests = (data.take(fold.test, fold.test_weights) for fold in folds)
+        tests = starmap(data.take, held_parts(folds))
         parts = [class_moments(Encoder(schema, test.table).rows(test), method.form) for test in tests]
     except NotFiniteError:
         return

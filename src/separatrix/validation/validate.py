@@ -51,13 +51,15 @@ def mean_estimate(estimates: Sequence[Estimate]) -> Estimate:
 
 def in_row_order(repeats: Sequence[HeldOut], probabilistic: bool, places: Ints | None, count: int) -> Floats:
     """Each row's weighted mean prediction. `places` are the validated rows' among all `count`."""
-    result = np.full((count, repeats[0].scores.shape[1]), np.nan)
     rows = np.concatenate([held.rows if places is None else places[held.rows] for held in repeats])
     values = repeats[0].scores if len(repeats) == 1 else np.concatenate([held.scores for held in repeats])
-    values = np.exp(values) if probabilistic else values
-    if np.bincount(rows).max() == 1:
-        result[rows] = values
-        return result
+    source = np.full(count, -1)
+    source[rows] = np.arange(len(rows))
+    if np.count_nonzero(absent := source < 0) + len(rows) == count:  # no row appears twice
+        result = values.take(source, axis=0)
+        result[absent] = np.nan
+        return np.exp(result, out=result) if probabilistic else result
+    result, values = np.full((count, values.shape[1]), np.nan), np.exp(values) if probabilistic else values
     weights = np.concatenate([np.ones(len(held.rows)) if held.weights is None else held.weights for held in repeats])
     totals = np.bincount(rows, weights, count)
     for column, value in zip(result.T, values.T, strict=True):
