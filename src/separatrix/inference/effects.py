@@ -1,0 +1,228 @@
+"""Each column's effect in the user's own units, through any spline and interaction that it is part of."""
+
+import math
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logsumexp
+
+from separatrix.blocks.basis import Basis
+from separatrix.blocks.block import Block, Floats, Ints
+from separatrix.blocks.moments import class_moments
+from separatrix.blocks.rank import nudged, restricted
+from separatrix.inference.coefficients import PER_UNIT, exponential
+from separatrix.inference.optimum import log_odds_coefficients, mean_offset
+from separatrix.inference.precision import Precision, two_sided
+from separatrix.inference.records import Coefficient, EffectCurve, Inflation, MarginalEffect, OddsRatio, number
+from separatrix.inference.subject import Subject
+from separatrix.logistic.likelihood import probabilities
+from separatrix.model.score import softmax
+from separatrix.tables.columns import Column, Levels, Numbers
+from separatrix.tables.encode import Encoder
+from separatrix.tables.schema import Category, Number
+from separatrix.tables.table import Table
+
+_POINTS = 60  # along a curve
+_MOST_LISTED = 7  # a number with no more values than this is shown at those values
+
+
+def marginal_effects(subject: Subject, precision: Precision | None) -> list[MarginalEffect]:
+    """Average marginal effects, with errors by the delta method.
+
+    A level, or a 0/1 column's 1, is set in every row and compared with the reference. Any other number gets the
+    derivative, as a central difference, averaged over the rows that have it.
+    """
+    terms = len(subject.layout.terms)
+    basis = Basis(np.arange(terms), np.zeros(terms)) if precision is None else precision.optimum.basis
+    theta = log_odds_coefficients(subject) if precision is None else precision.optimum.theta
+    classes = list(subject.events if len(theta) == 1 else range(len(theta) + 1))
+
+    def average(name: str, cells: Column) -> Floats:
+        table = subject.data.table
+        changed = Table(table.names, table.count, lambda other: cells if other == name else table.column(other))
+        sums = subject.rows_of(changed).fold(lambda block: _summed(basis.design(block), theta), operator.iadd)
+        return sums[classes] / subject.weight
+
+    found = []
+    for column in subject.model.schema.columns:
+        for comparison, change in _changes(subject, column, average):
+            numbers = np.full((5, len(classes)), np.nan)
+            if precision is not None and change.any():
+                errors = precision.errors(change[:, 1:])
+                statistic, reach = change[:, 0] / errors, precision.critical * errors
+                numbers[:] = errors, statistic, two_sided(statistic), change[:, 0] - reach, change[:, 0] + reach
+            found += [
+                MarginalEffect(subject.tag(k), column.name, comparison, float(estimate), *map(number, row))
+                for k, estimate, row in zip(classes, change[:, 0], numbers.T, strict=True)
+            ]
+    return found
+
+
+def _summed(design: Block, theta: Floats) -> Floats:
+    """Each class's summed probability and then its derivatives, p_k (1[k = l] - p_l) z: shape (K, 1 + P)."""
+    normaliser, later = probabilities(design.log_odds(theta))
+    shares = design.weighted(np.vstack([np.exp(-normaliser), later]))
+    own = np.eye(len(shares))[:, 1:, None]
+    slopes = [design.sums(share * (is_own - later)).ravel() for share, is_own in zip(shares, own, strict=True)]
+    return np.column_stack([shares.sum(axis=1), slopes])
+
+
+def _changes(subject: Subject, column: Number | Category, average: Any) -> Iterator[tuple[str, Floats]]:
+    count = len(subject.data)
+    if isinstance(column, Category):
+        reference = average(column.name, _repeated(column.levels[0], count))
+        for level in column.levels[1:]:
+            yield f"{level} vs {column.levels[0]}", average(column.name, _repeated(level, count)) - reference
+        return
+    cells = _cells(subject, column.name)
+    values, weights = _present(subject, cells)
+    if _is_binary(values):
+        high, low = (np.where(np.isnan(cells), np.nan, value) for value in (1.0, 0.0))
+        comparison, width = "1 vs 0", 1.0
+    else:
+        spread = float(np.mean(np.abs(values - values.mean()))) if len(values) else 0.0
+        size = max(1e-5 * spread, 1e-15 * float(np.abs(values).max(initial=0.0)))
+        step = 2.0 ** math.ceil(math.log2(size or 1.0))  # so that adding it rounds nothing
+        high, low, comparison, width = cells + step, cells - step, PER_UNIT, 2 * step
+    change = average(column.name, Numbers(high)) - average(column.name, Numbers(low))
+    yield comparison, change * subject.weight / (width * (weights.sum() or 1.0))
+
+
+def _repeated(value: float | str, count: int) -> Column:
+    if isinstance(value, str):
+        return Levels(np.zeros(count, dtype=np.int8), np.array([value], dtype=object))
+    return Numbers(np.full(count, value))
+
+
+def _cells(subject: Subject, name: str) -> Floats:
+    return subject.data.table.numbers((name,))(slice(0, len(subject.data)))[:, 0]
+
+
+def _present(subject: Subject, cells: Floats) -> tuple[Floats, Floats]:
+    present = ~np.isnan(cells)
+    return cells[present], np.ones(present.sum()) if subject.data.weights is None else subject.data.weights[present]
+
+
+def _is_binary(values: Floats) -> bool:
+    return bool(((values == 0) | (values == 1)).all())
+
+
+def _quantiles(subject: Subject, name: str, shares: Sequence[float]) -> Floats:
+    values, weights = _present(subject, _cells(subject, name))
+    if not len(values):
+        return np.zeros(len(shares))
+    return np.quantile(values, shares, method="inverted_cdf", weights=None if subject.data.weights is None else weights)
+
+
+def typical_row(subject: Subject) -> dict[str, float | str]:
+    """Each number's median, and each category's commonest level."""
+    return {
+        column.name: column.levels[int(np.argmax(column.shares))]
+        if isinstance(column, Category)
+        else float(_quantiles(subject, column.name, [0.5])[0])
+        for column in subject.model.schema.columns
+    }
+
+
+def _along(subject: Subject, typical: dict[str, float | str], name: str, values: Sequence[Any]) -> Block:
+    """The terms of the typical row, with one column set to each of the values in turn."""
+    count = len(values)
+    cells = {other: _repeated(value, count) for other, value in typical.items()}
+    coded = isinstance(typical[name], str)
+    cells[name] = Levels(np.arange(count), np.array(values, dtype=object)) if coded else Numbers(np.array(values))
+    return Encoder(subject.model.schema, Table(tuple(cells), count, cells.__getitem__)).block(slice(0, count))
+
+
+def effect_curves(
+    subject: Subject, precision: Precision | None, typical: dict[str, float | str], name: str
+) -> list[EffectCurve]:
+    """The event's probability along a column, or each class's. A number runs from its 1st to its 99th percentile.
+
+    The band is Wald's for the logit of that probability, whose gradient in class l's log-odds is
+    1[k = l] less l's share among the other classes.
+    """
+    column = subject.model.schema[name]
+    values: list[Any]
+    if isinstance(column, Category):
+        values = list(column.levels)
+    elif not 0 < len(values := np.unique(_present(subject, _cells(subject, name))[0]).tolist()) <= _MOST_LISTED:
+        low, high = _quantiles(subject, name, [0.01, 0.99])
+        values = np.linspace(*((low, high) if low < high or not values else (values[0], values[-1])), _POINTS).tolist()
+    block = _along(subject, typical, name, values)
+    scores = subject.model.score(block)
+    scores[1] += mean_offset(subject)
+    curves = []
+    for k in subject.events if len(scores) == 2 else range(len(scores)):
+        others = np.where(np.arange(len(scores))[:, None] == k, -np.inf, scores)
+        logit = scores[k] - logsumexp(others, axis=0)
+        lower = upper = None
+        if precision is not None:
+            slopes = (np.eye(len(scores))[:, [k]] - softmax(others))[1:]
+            design = precision.optimum.basis.design(block).to_dense()
+            reach = precision.critical * precision.errors(
+                (slopes.T[:, :, None] * design[:, None]).reshape(len(block), -1)
+            )
+            lower, upper = expit(logit - reach).tolist(), expit(logit + reach).tolist()
+        curves.append(EffectCurve(subject.layout.labels[k], name, values, expit(logit).tolist(), lower, upper))
+    return curves
+
+
+def odds_ratios(subject: Subject, precision: Precision | None, coefficients: Sequence[Coefficient]) -> list[OddsRatio]:
+    """Odds ratios that can be read side by side.
+
+    A number's is per the power of ten nearest below its interquartile range, or 1 where that is near enough.
+    A spline's compares its quartiles, with a Wald interval.
+    """
+    schema, layout = subject.model.schema, subject.layout
+    width = 1 + len(layout.terms)
+    typical = typical_row(subject) if layout.curves else {}
+    found = []
+    for term, sources in enumerate(layout.sources):
+        column, rows = schema[sources[0]], coefficients[1 + term :: width]
+        own = isinstance(column, Number) and layout.terms[term] == column.name
+        low, high = _quantiles(subject, column.name, [0.25, 0.75]).tolist() if own else (0.0, 0.0)
+        if isinstance(column, Number) and own and column.knots:
+            ends = (low, high) if low < high else (column.knots[0], column.knots[-1])
+            found += _between(subject, precision, typical, column.name, *ends)
+        elif rows[0].comparison is not None or (own and rows[0].estimate is not None):
+            if own and low == high:
+                low, high = _quantiles(subject, column.name, [0.0, 1.0]).tolist()
+            unit = 1.0 if low == high or 0.5 <= high - low < 30 else 10.0 ** math.floor(math.log10(high - low))
+            text = (rows[0].comparison or PER_UNIT).replace(PER_UNIT, PER_UNIT if unit == 1 else f"per {unit:,g} units")
+            for row in rows:
+                ratios = (exponential(value, unit) for value in (row.estimate, row.lower, row.upper))
+                found.append(OddsRatio(row.label, ":".join(sources), row.term, text, *ratios))
+    return found
+
+
+def _between(
+    subject: Subject, precision: Precision | None, typical: dict[str, float | str], name: str, low: float, high: float
+) -> list[OddsRatio]:
+    block = _along(subject, typical, name, [low, high])
+    estimates = subject.sign * np.diff(block.scores(log_odds_coefficients(subject)[:, 1:]))[:, 0]
+    reach = np.full(len(estimates), np.nan)
+    if precision is not None:
+        change = np.diff(precision.optimum.basis.design(block).to_dense(), axis=0)
+        reach = precision.critical * precision.errors(np.kron(np.eye(len(estimates)), change))
+    partners = [other for pair in subject.model.schema.interactions if name in pair for other in pair if other != name]
+    held = " and ".join(f"{other} = {typical[other]}" for other in partners)
+    text = f"{high:.4g} vs {low:.4g}" + (f", at {held}" if held else "")
+    return [
+        OddsRatio(subject.tag(k), name, name, text, exponential(b), exponential(b - half), exponential(b + half))
+        for k, b, half in zip(subject.events, estimates.tolist(), reach.tolist(), strict=True)
+    ]
+
+
+def variance_inflation(subject: Subject, kept: Ints) -> list[Inflation]:
+    """With S the terms' scatter: S_jj (S^-1)_jj for a term, and det(S_cc) det((S^-1)_cc) for a column's terms c."""
+    scatter = restricted(class_moments(subject.rows, "pooled").total(), kept)
+    found = nudged(scatter, 1e-16)
+    inverse, columns = found.root.T @ found.root, [":".join(subject.layout.sources[term]) for term in kept]
+    whole = {}
+    for column in set(columns):
+        places = np.flatnonzero(np.array(columns) == column)
+        whole[column] = math.exp(sum(np.linalg.slogdet(restricted(part, places))[1] for part in (scatter, inverse)))
+    rows = zip(subject.layout.names(kept), columns, found.inflation.tolist(), strict=True)
+    return [Inflation(term, column, vif, whole[column]) for term, column, vif in rows]

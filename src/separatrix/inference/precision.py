@@ -1,0 +1,121 @@
+"""How precise a logistic model's coefficients are, and so which intervals and tests it gets."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from separatrix.blocks.block import Floats, Ints
+from separatrix.findings import DataError, counted, quoted
+from separatrix.inference.optimum import Optimum
+from separatrix.inference.sandwich import Sandwich, count_groups, robust_covariance
+from separatrix.inference.subject import Subject
+
+Intervals = Literal["auto", "profile", "wald"]
+
+_FEW_GROUPS = 30
+# Each end of a profile interval takes a few Hessians. These bound rows x parameters x (parameters^2 + 1,000).
+_SMALL = 5e8
+_SMALL_FOR_FIRTH = 1e10
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """The user's choices. `tuned` says that a search over settings chose the model."""
+
+    intervals: Intervals = "auto"
+    robust: bool | Sandwich = False
+    level: float = 0.95
+    tuned: bool = False
+
+    def __post_init__(self) -> None:
+        if self.intervals not in get_args(Intervals):
+            raise DataError(f"intervals is {self.intervals!r}. Choose from {quoted(get_args(Intervals))}.")
+        if self.robust not in (True, False, *get_args(Sandwich)):
+            raise DataError(f"robust is {self.robust!r}. Choose True, False, or one of {quoted(get_args(Sandwich))}.")
+        if not (isinstance(self.level, float) and 0 < self.level < 1):
+            raise DataError(f"level is {self.level!r}. Give a share between 0 and 1, such as 0.95.")
+
+    @property
+    def critical(self) -> float:
+        return float(ndtri(0.5 + 0.5 * self.level))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Precision:
+    optimum: Optimum
+    covariance: Floats  # of flattened theta, shape (P, P)
+    robust: bool
+    rank: int  # the most constraints that the covariance can test at once
+    profiled: Ints  # the places, among the P coefficients, that get profile intervals
+    critical: float  # an interval's half-width in standard errors
+    notes: list[str]
+
+    def errors(self, contrasts: Floats) -> Floats:
+        """The standard error of each a'theta, from shape (m, P) to (m,)."""
+        return np.sqrt(np.maximum(np.einsum("mp,mp->m", contrasts @ self.covariance, contrasts), 0.0))  # type: ignore[no-any-return]
+
+
+def two_sided(statistic: Floats) -> Floats:
+    return 2 * ndtr(-np.abs(statistic))  # type: ignore[no-any-return]
+
+
+def wants_sandwich(subject: Subject, request: Request) -> bool:
+    return bool(request.robust) or subject.data.groups is not None or not subject.counts_rows
+
+
+def precision_of(subject: Subject, optimum: Optimum, request: Request) -> Precision:
+    if wants_sandwich(subject, request):
+        return _robust(subject, optimum, request)
+    size, level = optimum.theta.size, f"{100 * request.level:g}%"
+    work = subject.rows.count * size * (size**2 + 1_000)
+    covariance, profiled = optimum.covariance(), np.arange(size)
+    if request.intervals == "wald":
+        profiled, note = profiled[:0], f"Intervals are {level} Wald intervals."
+    elif request.intervals == "auto" and work > (_SMALL_FOR_FIRTH if optimum.firth else _SMALL):
+        profiled = profiled[:0]
+        note = f"Intervals are {level} Wald intervals, as the table is large. intervals='profile' takes longer."
+    elif optimum.firth:
+        note = f"Intervals are {level} penalised profile intervals, and p-values penalised likelihood-ratio tests."
+    else:
+        note = f"Intervals are {level} profile-likelihood intervals, and the coefficients' p-values Wald tests."
+    if optimum.firth and not len(profiled):
+        if (
+            request.intervals == "auto"
+            and 0 < len(thin := _thin(subject, optimum)) * work / size < 10 * _SMALL_FOR_FIRTH
+        ):
+            profiled = thin
+            note += " Terms that few rows determine get penalised profile intervals and tests all the same."
+        else:
+            note += " Wald intervals and tests are poor for a term that separates the classes."
+    return Precision(optimum, covariance, False, size, profiled, request.critical, [note])
+
+
+def _thin(subject: Subject, optimum: Optimum) -> Ints:
+    """The coefficients of which one standard error moves some row's log-odds by 1: no quadratic holds that far."""
+    ranges = subject.rows.fold(lambda block: block.extremes() * [[-1.0], [1.0]], lambda a, b: np.maximum(a, b)).sum(
+        axis=0
+    )
+    errors = np.linalg.norm(optimum.contrasts() @ optimum.information.root.T, axis=1).reshape(optimum.theta.shape)
+    return np.flatnonzero(errors * np.append(0.0, ranges[optimum.basis.kept]) > 1)
+
+
+def _robust(subject: Subject, optimum: Optimum, request: Request) -> Precision:
+    if request.intervals == "profile":
+        raise DataError(
+            "Profile intervals trust the likelihood, which robust errors, groups and fractional weights do not. "
+            "Set intervals to 'wald' or 'auto'."
+        )
+    kind: Sandwich = request.robust if isinstance(request.robust, str) else "HC0"
+    covariance, rank = robust_covariance(subject, optimum, kind), optimum.theta.size
+    errors, notes = f"robust ({kind})", []
+    if subject.data.groups is not None:
+        count = count_groups(subject.data.groups)
+        errors, rank = f"cluster-robust ({kind}, {counted(count, 'group')})", min(rank, count - 1)
+        if count < _FEW_GROUPS:
+            notes.append(f"With fewer than {_FEW_GROUPS} groups such errors tend to be too small.")
+    if not subject.counts_rows:
+        notes.append("The weights are not whole numbers, so they are read as sampling weights.")
+    note = f"Standard errors are {errors}. The {100 * request.level:g}% intervals and all tests are Wald's."
+    return Precision(optimum, covariance, True, rank, np.arange(0), request.critical, [note, *notes])
