@@ -15,16 +15,17 @@ from separatrix.tables.terms import Terms
 class LogisticRegression(Probabilistic, LinearScore):
     """Logistic regression for two or more classes. With no penalty it is R's `glm`.
 
-    penalty: glmnet's lambda: the fit minimises the mean log loss + lambda |b|^2 / 2, with a free
-        intercept. "auto" chooses it by held-out log loss.
-    l1_ratio: glmnet's alpha.
+    penalty: glmnet's lambda: the fit minimises the mean log loss + lambda (alpha |b|_1 +
+        (1 - alpha) |b|^2 / 2), with a free intercept. "auto" chooses it by held-out log loss, and "1se"
+        takes the largest whose loss is within one standard error of that.
+    l1_ratio: glmnet's alpha: 0 for ridge, 1 for the lasso, and between them the elastic net.
     standardize: whether the penalty applies to coefficients of standardised terms. `coef_` is in the
         input's units either way.
     firth: "auto" uses Firth's estimate when the maximum-likelihood estimate does not exist. True
         always uses it, and False raises an error there.
     terms: a `Terms`, to say how columns enter.
 
-    With more than two classes, the rows of `coef_` add up to zero.
+    With more than two classes, the rows of `coef_` add up to zero, unless the penalty has an L1 part.
     """
 
     def __init__(

@@ -13,16 +13,18 @@ from separatrix.blocks.rank import constant_findings, is_flat
 from separatrix.blocks.rows import Layout, Rows
 from separatrix.findings import DataError, Finding, counted, quoted
 from separatrix.fitting import Fit, Holdouts
+from separatrix.logistic.convergence import STOPPED_SHORT, fell_short
 from separatrix.logistic.firth import fit_firth
 from separatrix.logistic.minimise import Stop
+from separatrix.logistic.paths import EXACT_PATH, check_l1_ratio, linear_score
 from separatrix.logistic.plain import Identified, Separated, identify, maximise
 from separatrix.logistic.problem import Problem
-from separatrix.logistic.ridge import Ridge, prepare_ridge
+from separatrix.logistic.ridge import Ridge, RidgePath, prepare_ridge
 from separatrix.logistic.separation import Separation
-from separatrix.logistic.tuning import by_evidence, by_held_out_loss
+from separatrix.logistic.tuning import Pairs, by_evidence, tune_lasso, tune_ridge
 from separatrix.model.score import Score
 
-Penalty = float | Literal["auto"]
+Penalty = float | Literal["auto", "1se"]
 Firth = bool | Literal["auto"]
 
 MOST_PARAMETERS = 6_000  # without a penalty, as the fit needs their Hessian
@@ -40,12 +42,11 @@ class Logistic:
     probabilistic: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        if self.penalty != "auto" and not (
+        if self.penalty not in ("auto", "1se") and not (
             isinstance(self.penalty, int | float | np.number) and 0 <= self.penalty < math.inf
         ):
-            raise DataError(f"penalty is {self.penalty!r}. Give a number, 0 or more, or 'auto'.")
-        if self.l1_ratio != 0:
-            raise DataError(f"l1_ratio is {self.l1_ratio!r}, but the only penalty is ridge. Set it to 0.")
+            raise DataError(f"penalty is {self.penalty!r}. Give a number, 0 or more, or 'auto' or '1se'.")
+        check_l1_ratio(self.l1_ratio)
         if self.firth not in (True, False, "auto"):
             raise DataError(f"firth is {self.firth!r}. Choose True, False or 'auto'.")
         if self.firth != "auto" and self.firth and self.penalty != 0:
@@ -53,16 +54,38 @@ class Logistic:
 
     @property
     def name(self) -> str:
-        return "logistic" if self.penalty == 0 else "ridge"
+        if self.penalty == 0:
+            return "logistic"
+        return "ridge" if self.l1_ratio == 0 else "lasso" if self.l1_ratio == 1 else "elastic-net"
 
     def fit(self, rows: Rows, holdouts: Holdouts) -> Fit:
         if self.penalty == 0:
             return self._unpenalised(rows)
+        if self.l1_ratio > 0:
+            return self._lasso(rows, holdouts)
         ridge = prepare_ridge(rows, self.standardize)
-        if self.penalty != "auto":
+        if not isinstance(self.penalty, str):
             return self._ridge(ridge, float(self.penalty))
-        pairs = holdouts()
-        return self._ridge(ridge, by_held_out_loss(ridge, pairs, self.standardize) if pairs else by_evidence(ridge))
+        if not (pairs := required(holdouts) if self.penalty == "1se" else holdouts()):
+            return self._ridge(ridge, by_evidence(ridge))
+        path = RidgePath(ridge)
+        penalty = tune_ridge(path, pairs, self.standardize, cautious=self.penalty == "1se")
+        return self.from_ridge(ridge, ridge.solve(penalty, path.solve(penalty).theta), penalty)
+
+    def _lasso(self, rows: Rows, holdouts: Holdouts) -> Fit:
+        from separatrix.logistic.lasso.path import Lasso
+
+        lasso, penalty = Lasso(rows, self.l1_ratio, self.standardize), self.penalty
+        if isinstance(penalty, str):
+            penalty = tune_lasso(required(holdouts), lasso.top, self.l1_ratio, self.standardize, penalty == "1se")
+        (intercept,), (coef,) = lasso.advance(np.array([penalty], dtype=float), EXACT_PATH)
+        settings = {
+            "penalty": float(penalty),
+            "l1_ratio": float(self.l1_ratio),
+            "standardize": bool(self.standardize),
+            "firth": False,
+        }
+        return Fit(linear_score(intercept, coef), lasso.terms.mean, settings, lasso.findings())
 
     def _unpenalised(self, rows: Rows) -> Fit:
         layout = rows.layout
@@ -99,8 +122,11 @@ class Logistic:
         return self._ridge(ridge, penalty, [_said(seen, done)])
 
     def _ridge(self, ridge: Ridge, penalty: float, findings: Sequence[Finding] = ()) -> Fit:
+        return self.from_ridge(ridge, ridge.solve(penalty), penalty, findings)
+
+    def from_ridge(self, ridge: Ridge, stop: Stop, penalty: float, findings: Sequence[Finding] = ()) -> Fit:
         findings = [*constant_findings(ridge.problem.layout, ridge.constant), *findings]
-        return self._result(ridge.problem, ridge.solve(penalty), ridge.mean, penalty, False, findings)
+        return self._result(ridge.problem, stop, ridge.mean, penalty, False, findings)
 
     def _result(
         self,
@@ -111,18 +137,23 @@ class Logistic:
         firth: bool,
         findings: Sequence[Finding],
     ) -> Fit:
-        if not stop.converged and not np.vdot(stop.point.gradient, stop.step) < 1e-6 * problem.unit:
-            message = (
-                "The fit stopped short of its optimum, so its coefficients may be inexact. Check for extreme "
-                "outliers and nearly identical columns, or set a larger penalty."
-            )
-            findings = [*findings, Finding("not_converged", message)]
+        if fell_short(problem, stop):
+            findings = [*findings, STOPPED_SHORT]
         theta = np.concatenate([np.zeros((1, problem.shape[1])), stop.theta])
         if len(theta) > 2:
             theta -= theta.mean(axis=0)
         standardize = bool(self.standardize) or self.penalty == 0
         settings = {"penalty": penalty, "l1_ratio": 0.0, "standardize": standardize, "firth": firth}
         return Fit(Score(*problem.basis.unfold(theta)), mean, settings, findings)
+
+
+def required(holdouts: Holdouts) -> Pairs:
+    if not (pairs := holdouts()):
+        raise DataError(
+            "No rows can be held out to tune the penalty, as every fold's training rows would lack a class. "
+            "Give penalty as a number, or add rows to the rarest classes."
+        )
+    return pairs
 
 
 def _too_wide(rows: Rows) -> bool:

@@ -1,0 +1,17 @@
+"""What to say of a fit that did not reach its optimum."""
+
+import numpy as np
+
+from separatrix.findings import Finding
+from separatrix.logistic.minimise import Stop
+from separatrix.logistic.problem import Problem
+
+STOPPED_SHORT = Finding(
+    "not_converged",
+    "The fit stopped short of its optimum, so its coefficients may be inexact. Check for extreme "
+    "outliers and nearly identical columns, or set a larger penalty.",
+)
+
+
+def fell_short(problem: Problem, stop: Stop) -> bool:
+    return not stop.converged and not np.vdot(stop.point.gradient, stop.step) < 1e-6 * problem.unit

@@ -1,0 +1,53 @@
+"""Lasso and elastic net: mean log loss + lambda (alpha |b|_1 + (1 - alpha) |b|^2 / 2), as in glmnet."""
+
+import numpy as np
+
+from separatrix.blocks.block import Floats
+from separatrix.blocks.rank import constant_findings
+from separatrix.blocks.rows import Rows
+from separatrix.findings import Finding
+from separatrix.logistic.convergence import STOPPED_SHORT
+from separatrix.logistic.lasso.held import Held
+from separatrix.logistic.lasso.streamed import Streamed
+from separatrix.logistic.lasso.terms import standardised
+
+_MOST_HELD_ROWS = 5_000
+_LONGEST_STRIDE = 3.0  # between two penalties: a longer one is taken in stages
+
+
+class Lasso:
+    """Rows that are being fitted at falling penalties, each from the solution before."""
+
+    def __init__(self, rows: Rows, l1_ratio: float, standardize: bool) -> None:
+        self.terms = standardised(rows, l1_ratio, standardize)
+        self._solver = (Held if rows.count <= _MOST_HELD_ROWS else Streamed)(self.terms)
+        slope = self._solver.null_slope
+        self._steepest = max(float(np.abs(slope).max()), 1e-9)
+        # The least penalty at which every coefficient is zero, or 1 if they are at any.
+        self.top = float(self.terms.urges(slope).max(initial=0.0)) if self._steepest > 1e-9 else 1.0
+        self._reached = self.top
+
+    def findings(self) -> list[Finding]:
+        short = [STOPPED_SHORT] if self._solver.short else []
+        return [*constant_findings(self.terms.rows.layout, self.terms.constant), *short]
+
+    def advance(self, penalties: Floats, accuracy: float) -> tuple[Floats, Floats]:
+        """Intercepts (L, K) and coefficients (L, K, p) at the next penalties, with K = 1 for two classes.
+
+        On the standardised scale, no optimality condition is missed by more than `accuracy` times
+        the L1 penalty, nor by more than a tenth of that share of the largest one.
+        """
+        stages, wanted = [], []
+        for penalty in penalties.tolist():
+            while self._reached > penalty * _LONGEST_STRIDE:
+                self._reached /= _LONGEST_STRIDE
+                stages.append(self._reached)
+            wanted.append(len(stages))
+            stages.append(penalty)
+            self._reached = min(self._reached, penalty)
+        path, accuracies = np.array(stages), np.full(len(stages), 0.1)
+        accuracies[wanted] = accuracy
+        tolerances = np.maximum(accuracies * self._steepest * np.minimum(path / self.top, 0.1), 1e-12)
+        thetas = self._solver.advance(path, tolerances)
+        intercept, coef = self.terms.unfold(thetas if len(wanted) == len(stages) else thetas[wanted])
+        return intercept - intercept.mean(axis=1, keepdims=True) * (self.terms.sides > 1), coef
