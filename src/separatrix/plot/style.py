@@ -29,6 +29,19 @@ COLOURS = (
 MARKERS = ("o", "^", "s", "D", "v", "P", "X", "*", "<", "p", ">")
 DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 
+_METHODS = {
+    "lda": "LDA",
+    "qda": "QDA",
+    "naive-bayes": "Naive Bayes",
+    "logistic": "Logistic regression",
+    "logistic-gd": "Gradient descent",
+}
+
+
+def method_name(method: str) -> str:
+    """A model's `method`, as a title spells it."""
+    return _METHODS.get(method, method.replace("-", " ").capitalize())
+
 
 def colour(place: int) -> str:
     """The colour of the class, or of the curve, at this place."""
@@ -109,7 +122,7 @@ def legend(
     key = owner.legend(
         handles,
         ["-"] * len(handles),  # Matplotlib would leave out a name that starts with an underscore
-        title=None if title is None else wrapped(title, 22, 2),
+        title=None if title is None else wrapped(title, 26, 2),
         ncols=1 + (len(handles) - 1) // 22,
         frameon=False,
         fontsize=9 if len(handles) <= 8 else 8,
@@ -118,7 +131,7 @@ def legend(
         **place,
     )
     for text, name in zip(key.get_texts(), names, strict=True):
-        text.set_text(wrapped(name, 26, 3 if len(names) <= 6 else 2 if len(names) <= 12 else 1))
+        text.set_text(wrapped(name, 26, 3 if len(names) <= 5 else 2) if len(names) <= 8 else wrapped(name, 32, 1))
     return key
 
 

@@ -1,0 +1,99 @@
+"""Rows as marks of their classes: the layer that every scatter shares."""
+
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import numpy as np
+
+from separatrix.blocks.block import Floats, Ints
+from separatrix.findings import DataError
+from separatrix.plot import style
+from separatrix.plot.thinning import MOST_ROWS, thin_rows
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Range = tuple[float, float]
+Limits = tuple[Range, Range]
+
+_MARKER_SIZES = {"o": 1.0, "s": 0.95, "D": 0.9, "*": 1.6}  # so that all look as heavy
+
+
+class Points(msgspec.Struct, frozen=True):
+    x: list[list[float]]  # for each class
+    y: list[list[float]]
+    note: str = ""  # on rows that are not drawn
+
+
+def padded(values: Floats, share: float = 0.05) -> Range:
+    """The range of the finite values, with a margin."""
+    low, high = (values.min(), values.max()) if values.size else (np.nan, np.nan)
+    if not np.isfinite([low, high]).all():
+        if not (finite := values[np.isfinite(values)]).size:
+            raise DataError("There is nothing to draw: an axis has no finite value. Choose another column.")
+        low, high = finite.min(), finite.max()
+    margin = share * (high - low) or 0.1 * abs(low) or 0.5
+    return float(low - margin), float(high + margin)
+
+
+def checked_limits(limits: Any) -> Limits:
+    try:
+        (left, right), (bottom, top) = np.asarray(limits, dtype=float).tolist()
+        if -np.inf < left < right < np.inf and -np.inf < bottom < top < np.inf:
+            return (left, right), (bottom, top)
+    except (TypeError, ValueError):
+        pass
+    raise DataError(f"limits is {limits!r}. Give ((left, right), (bottom, top)), each pair finite and rising.")
+
+
+def points(x: Floats, y: Floats, classes: Ints, n_classes: int, limits: Limits, most: int = MOST_ROWS) -> Points:
+    """The rows within the limits, thinned if they are many."""
+    (left, right), (bottom, top) = limits
+    x, y, total, notes = np.ascontiguousarray(x), np.ascontiguousarray(y), len(x), []
+    if not (inside := (x >= left) & (x <= right) & (y >= bottom) & (y <= top)).all():
+        unplaced = total - np.count_nonzero(np.isfinite(x) & np.isfinite(y))
+        x, y, classes = x[inside], y[inside], classes[inside]
+        reasons = ((unplaced, "with no finite value"), (total - len(x) - unplaced, "outside the limits"))
+        notes = [f"{count:,} {reason}" for count, reason in reasons if count]
+    kept = thin_rows(x, y, classes, most)
+    if len(kept) < len(x):
+        notes.append("a sample, with the outliers")
+    members = [kept[classes[kept] == k] for k in range(n_classes)]
+    note = f"{len(kept):,} of {total:,} rows drawn: {'; '.join(notes)}" if notes else ""
+    return Points([x[rows].tolist() for rows in members], [y[rows].tolist() for rows in members], note)
+
+
+def draw_points(ax: "Axes", data: Points, scale: float = 1.0) -> None:
+    """The largest class goes first, so that it hides no small one."""
+    count = max(sum(map(len, data.x)), 1)
+    size = scale * min(max(15 * count**-0.19, 2.4), 6.5)
+    for k in sorted(range(len(data.x)), key=lambda k: -len(data.x[k])):
+        ax.plot(
+            data.x[k],
+            data.y[k],
+            linestyle="none",
+            marker=style.marker(k),
+            markersize=size * _MARKER_SIZES.get(style.marker(k), 1.2),
+            color=style.colour(k),
+            markeredgecolor="white",
+            markeredgewidth=0.35 if size > 3.5 else 0.0,
+            alpha=0.85 if count < 2_000 else 0.6,
+        )
+
+
+def draw_large_marks(ax: "Axes", places: list[list[float]]) -> None:
+    """Each class's marker at its (x, y), unless that is empty."""
+    for k, place in enumerate(places):
+        if place:
+            size = 8 * _MARKER_SIZES.get(style.marker(k), 1.2)
+            ax.plot(*place, marker=style.marker(k), color=style.colour(k), ms=size, mec=style.INK, mew=1.2, zorder=4)
+
+
+def draw_heading(ax: "Axes", title: str, notes: list[str]) -> None:
+    """A title, and under it in small type what the reader must know to read the plot rightly."""
+    text = "\n".join(style.wrapped(note, 84, 2) for note in notes if note)
+    room = 6 + 10.5 * len(text.splitlines())
+    ax.set_title(style.wrapped(title, 60), loc="left", fontsize=11, pad=room)
+    if text:
+        place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points", "va": "bottom"}
+        ax.annotate(text, (0, 1), (0, 4), fontsize=8, color="#555555", **place)

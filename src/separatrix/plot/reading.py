@@ -1,0 +1,115 @@
+"""What a figure reads from a user's model and rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from separatrix.blocks.block import Floats, Ints
+from separatrix.findings import DataError, counted, quoted, suggestion
+from separatrix.model.model import Model
+from separatrix.tables.columns import label_text
+from separatrix.tables.encode import Encoder
+from separatrix.tables.frames import as_column, as_table
+from separatrix.tables.labelled import labelled
+from separatrix.tables.schema import Number
+from separatrix.tables.table import Table
+
+Features = Sequence[str | int]  # by name or position
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Shown:
+    """The rows that have a class."""
+
+    table: Table
+    classes: Ints  # each row's place in `names`
+    names: list[str]
+    target: str | None
+    weights: Floats | None
+
+
+def model_of(fitted: Any) -> Model:
+    """The model of a fitted estimator or of a study, or a model itself."""
+    model = getattr(fitted, "model_", getattr(fitted, "model", fitted))
+    if not isinstance(model, Model):
+        raise DataError(f"This {type(fitted).__name__} is not a fitted separatrix model. Call fit first.")
+    return model
+
+
+def target_of(model: Model) -> str | None:
+    return None if model.target == "y" else model.target
+
+
+def read_rows(X: Any, y: Any, model: Model | None = None, weights: Any = None) -> Shown:
+    """With a model, the rows take its classes and its columns. `y` may be the name of a column of X."""
+    if X is None or y is None:
+        raise DataError("Give both X and y to draw rows.")
+    table = as_table(X)
+    if isinstance(y, str):
+        name, target = y, table.column(table.require(y))
+        table = table.select([other for other in table.names if other != y])
+    else:
+        name, target = getattr(y, "name", None), as_column(y, "y")
+        name = name if isinstance(name, str) and name else "y"
+    data = labelled(
+        table if model is None else Encoder(model.schema, table).table,
+        target,
+        name=name,
+        weights=None if weights is None else as_column(weights, "sample_weight"),
+        labels=None if model is None else model.classes,
+    )
+    known = name if name != "y" else model and target_of(model)
+    return Shown(data.table, data.classes, [label_text(label) for label in data.labels], known, data.weights)
+
+
+def numeric_features(model: Model) -> list[str]:
+    return [column.name for column in model.schema.columns if isinstance(column, Number)]
+
+
+def choose(features: Features | None, names: Sequence[str], numeric: Sequence[str], count: int | None) -> list[str]:
+    """`count` different numeric columns, or any number from two up. By default they are the first."""
+    if features is None:
+        chosen = list(numeric[:count])
+        if len(chosen) < (count or 2):
+            raise DataError(
+                f"This figure needs two numeric columns, but there are {len(chosen)} among {quoted(names)}. "
+                "For a model of one feature, use plot.one_feature."
+            )
+        return chosen
+    chosen = [_named(feature, names) for feature in ([features] if isinstance(features, str | int) else features)]
+    if len(set(chosen)) != len(chosen) or (len(chosen) != count if count else len(chosen) < 2):
+        raise DataError(f"features is {features!r}. Give {count or 'two or more'} different columns.")
+    if others := [name for name in chosen if name not in numeric]:
+        raise DataError(f"An axis needs numbers, but {quoted(others)} holds levels. Choose from {quoted(numeric)}.")
+    return chosen
+
+
+def _named(feature: str | int, names: Sequence[str]) -> str:
+    if isinstance(feature, int | np.integer):
+        if not 0 <= feature < len(names):
+            raise DataError(f"There is no feature {feature} among {counted(len(names), 'column')}. Count from 0.")
+        return names[feature]
+    if feature not in names:
+        raise DataError(f"There is no feature {feature!r}. {suggestion(str(feature), names)}")
+    return feature
+
+
+def cells(table: Table, names: Sequence[str]) -> Floats:
+    """Numeric columns as an array of shape (columns, n), with NaN for a missing cell. Never write to it."""
+    return table.numbers(tuple(names))(slice(0, table.count)).T
+
+
+def scores_of(model: Model, table: Table) -> Floats:
+    """Each class's score, of shape (K, n). A model with an offset is scored at an offset of 0."""
+    return model.apply(table, lambda scores: scores, offset=np.zeros(table.count) if model.has_offset else None)[0].T
+
+
+def deciding(model: Model, scores: Floats) -> Floats:
+    """Scores whose highest is the predicted class, under the model's threshold if it has one."""
+    if model.threshold is None or model.positive is None:
+        return scores
+    shifted, threshold = scores.copy(), min(max(model.threshold, 1e-300), 1 - 1e-16)
+    shifted[model.positive] -= np.log(threshold) - np.log1p(-threshold)
+    return shifted
