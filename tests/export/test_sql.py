@@ -185,3 +185,8 @@ def test_names_that_an_engine_confuses_are_refused():
     assert '"Age"' in sx.to_sql(model, "postgres")
     with pytest.raises(sx.DataError, match="'age' and 'Age' for the same column"):
         sx.to_sql(model, "sqlite")
+
+
+def test_a_quadratic_model_of_many_weights(database):
+    frame = pl.DataFrame(np.random.default_rng(0).normal(size=(600, 72)))
+    check(database, sx.QDA(shrinkage=0.5).fit(frame, np.arange(600) % 2).model_, frame[:3])

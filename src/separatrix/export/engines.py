@@ -30,7 +30,9 @@ def call(name: str, *arguments: Sql) -> Sql:
 
 
 def binary(operator: type[Any], left: Sql, right: Sql) -> Sql:
-    """An operation, with brackets round each operand that is itself one."""
+    """An operation, with brackets round each operand that is itself one, unless it compares them."""
+    if issubclass(operator, exp.Predicate):
+        return operator(this=left, expression=right)
     this, other = (exp.Paren(this=side) if isinstance(side, exp.Binary) else side for side in (left, right))
     return operator(this=this, expression=other)
 
@@ -137,6 +139,10 @@ class Engine:
     def least(self, first: Sql, second: Sql) -> Sql:
         return call("LEAST", first, second)
 
+    def times_one_of_many(self, weight: float, term: Sql) -> Sql:
+        """A product in a query that holds many thousands of constants."""
+        return times(double(weight), term)
+
     def fence(self, select: Sql) -> Sql:
         """Stop the planner from pasting this step's expressions into each later use, which multiplies the work."""
         return select
@@ -162,6 +168,10 @@ class _SQLite(Engine):
 
     def least(self, first: Sql, second: Sql) -> Sql:
         return call("MIN", first, second)
+
+    def times_one_of_many(self, weight: float, term: Sql) -> Sql:
+        """SQLite compares each constant with all before it while it compiles, but not one inside a COALESCE."""
+        return times(call("COALESCE", double(weight), term), term)
 
     def fence(self, select: Sql) -> Sql:
         return select.limit(integer(-1), copy=False).offset(integer(0), copy=False)

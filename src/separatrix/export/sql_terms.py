@@ -16,6 +16,7 @@ from separatrix.export.common import missing_code, number_codes, text_codes, uns
 from separatrix.export.engines import (
     Engine,
     Sql,
+    among,
     any_of,
     binary,
     call,
@@ -33,14 +34,15 @@ from separatrix.tables.schema import Category, Number
 Step = dict[str, Sql]  # the columns that one SELECT computes, by name
 
 UNUSABLE = sys.float_info.max  # stands for a cell that is neither a number nor missing
+_MANY_WEIGHTS = 10_000
 _NO_NUMBER = ("", "na", "n/a", "nan", "null")
 
 
 def read_number(engine: Engine, cell: Sql) -> Sql:
     """A cell of any type as a double, which is NULL where it is missing."""
-    words = [(word, exp.Null()) for word in _NO_NUMBER] + [("true", double(1)), ("false", double(0))]
-    other = case([(engine.key(word), value) for word, value in words], double(UNUSABLE), of=engine.plain_text(cell))
-    return case([(engine.is_number(cell), engine.as_double(cell)), (exp.Not(this=is_null(cell)), other)])
+    truths = [(engine.key("true"), double(1)), (engine.key("false"), double(0))]
+    other = case(truths, double(UNUSABLE), of=engine.plain_text(cell))
+    return case([(engine.is_number(cell), engine.as_double(cell)), (_is_blank(engine, cell), exp.Null())], other)
 
 
 def read_level(engine: Engine, cell: Sql, column: Category) -> Sql:
@@ -52,21 +54,25 @@ def read_level(engine: Engine, cell: Sql, column: Category) -> Sql:
     numbers = [(double(number), integer(code)) for number, code in number_codes(column).items()]
     by_number = case(numbers, unseen, of=engine.level_number(cell))
     texts = {text: integer(code) for text, code in text_codes(column).items()}
-    branches = [(is_null(cell), exp.Null())]
     if column.cells == "text":
         texts.setdefault("", exp.Null())
+        branches = [(is_null(cell), exp.Null())]
         if (is_float := engine.is_float(cell)) is not None and numbers:
             branches.append((is_float, case([(engine.is_number(cell), by_number)])))
     else:
-        words = dict.fromkeys(_NO_NUMBER, exp.Null())
-        if column.cells == "boolean":
-            words |= {word: texts[word] for word in ("true", "false") if word in texts}
+        branches = [(engine.is_number(cell), by_number), (_is_blank(engine, cell), exp.Null())]
+    if column.cells == "boolean":
+        for word, bit in (("true", "\1"), ("false", "\0")):
+            branches.append((binary(exp.EQ, engine.plain_text(cell), engine.key(word)), texts.get(word, unseen)))
             if engine.dialect == "mysql":  # BIT(1)
-                texts |= {bit: words[word] for bit, word in (("\1", "true"), ("\0", "false")) if word in words}
-        by_word = case([(engine.key(word), code) for word, code in words.items()], unseen, of=engine.plain_text(cell))
-        branches.append((engine.is_number(cell), by_number))
-    otherwise = case(branches, unseen if column.cells == "text" else by_word)
+                texts[bit] = texts.get(word, unseen)
+    otherwise = case(branches, unseen)
     return case([(engine.key(text), code) for text, code in texts.items()], otherwise, of=engine.exact(cell))
+
+
+def _is_blank(engine: Engine, cell: Sql) -> Sql:
+    """Whether a cell that should hold a number or a boolean is missing."""
+    return among(call("COALESCE", engine.plain_text(cell), engine.key("")), map(engine.key, _NO_NUMBER))
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +141,11 @@ class SqlTerms:
         column = self.model.schema.columns[j]
         if isinstance(column, Category):
             return self._lookup(j, [0.0, *weights, float(weights @ column.shares[1:])])
-        return [times(double(w), term) for w, term in zip(weights, self._number_terms[j], strict=False) if w]
+        pairs = [(w, term) for w, term in zip(weights.tolist(), self._number_terms[j], strict=False) if w]
+        score = self.model.score
+        if (score.coef if score.root is None else score.root).size > _MANY_WEIGHTS:
+            return [self.engine.times_one_of_many(w, term) for w, term in pairs]
+        return [times(double(w), term) for w, term in pairs]
 
     def product(self, at: int, weights: Floats) -> list[Sql]:
         """The parts of a weighted sum of one interaction's terms, for weights of shape (p,)."""
