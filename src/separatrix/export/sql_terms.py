@@ -56,7 +56,7 @@ def read_level(engine: Engine, cell: Sql, column: Category) -> Sql:
     texts = {text: integer(code) for text, code in text_codes(column).items()}
     if column.cells == "text":
         texts.setdefault("", exp.Null())
-        branches = [(is_null(cell), exp.Null())]
+        branches: list[tuple[Sql, Sql]] = [(is_null(cell), exp.Null())]
         if (is_float := engine.is_float(cell)) is not None and numbers:
             branches.append((is_float, case([(engine.is_number(cell), by_number)])))
     else:
