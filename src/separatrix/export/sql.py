@@ -71,7 +71,7 @@ class _Query:
         if len(parts) > 3 or not all(parts):
             raise DataError(f"Cannot use {table!r} as a table's name. Give NAME, SCHEMA.NAME or CATALOG.SCHEMA.NAME.")
         self._engine, self._width = engine, 0
-        self._steps: list[Sql] = []
+        self._steps: Step = {}
         self._prefix = "sx__" if parts[-1].lower().startswith("step_") else "step_"
         names = [exp.to_identifier(part, quoted=True) for part in reversed(parts)]
         self._last: Sql = exp.Table(**dict(zip(("this", "db", "catalog"), names, strict=False)))
@@ -88,13 +88,13 @@ class _Query:
                 f"{self._engine.most_columns:,}. Fit fewer columns, or export to DuckDB or ONNX."
             )
         select = self._select([exp.Star()] if carry is None else [exp.column(name) for name in carry], step, False)
-        alias = exp.TableAlias(this=exp.to_identifier(self._prefix + name))
-        self._steps.append(exp.CTE(this=self._engine.fence(select), alias=alias))
+        self._steps[self._prefix + name] = self._engine.fence(select)
         self._last = exp.table_(self._prefix + name)
 
     def finish(self, results: Step) -> str:
         select = self._select([], results, True)
-        select.set("with_", exp.With(expressions=self._steps))
+        for name, step in self._steps.items():
+            select.with_(name, as_=step, copy=False)
         return str(select.sql(dialect=self._engine.dialect, pretty=True, max_text_width=160, copy=False))
 
     def _select(self, carried: list[Sql], step: Step, quote: bool) -> Sql:
