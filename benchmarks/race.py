@@ -53,7 +53,7 @@ class Race:
 def race(
     workload: Workload[Any], variant: Variant, budget: float, peers: Sequence[str], show: Callable[[Entry], None]
 ) -> Race:
-    """Time separatrix and then each peer whose name holds one of `peers`, passing each entry to `show` as it is known."""
+    """Time separatrix, then each peer whose name holds one of `peers`. `show` gets each entry as it is known."""
     data = workload.data(variant)
     file = _saved(data, variant)
     check = workload.check(data)

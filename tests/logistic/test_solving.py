@@ -93,7 +93,7 @@ def test_many_classes_with_cells_coded_9999_reach_the_optimum(monkeypatch):
     X = rng.normal(size=(6_000, 12))
     y = labels(rng, X @ rng.normal(size=(12, 8)) * 0.6)
     X[np.arange(36), np.arange(36) % 12] = 9999
-    monkeypatch.setattr(plain, "_ROUNDS", 8)
+    monkeypatch.setattr(plain, "_ROUNDS", 4)
     starts = []
     monkeypatch.setattr(plain, "tempered_start", lambda problem: starts.append(tempered_start(problem)) or starts[0])
     fitted = sx.LogisticRegression().fit(X, y)

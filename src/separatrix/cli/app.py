@@ -134,7 +134,8 @@ def _reading(context: typer.Context) -> "Reading":
     from separatrix.tables.read import Reading
 
     given = {field.name: context.params[field.name] for field in fields(Reading)}
-    return Reading(**given | {"na": tuple(given["na"] or ())})
+    given["na"] = tuple(given["na"] or ())
+    return Reading(**given)
 
 
 def _fit(data: Any, out: Path, keywords: dict[str, Any]) -> None:

@@ -52,7 +52,8 @@ class Contest:
 def hold_contest(data: Labelled, terms: Terms, options: Options, progress: Progress) -> Contest:
     """A candidate that fails is skipped, unless it is the only one."""
     schema, _ = learn(data.table, data.weights, terms)  # a fault in the table is no candidate's own
-    names, skipped = [name for name in METHODS if name in options.model], {}
+    names = [name for name in METHODS if name in options.model]
+    skipped: dict[str, str] = {}
     if not names:
         names, skipped = default_names(data, terms, schema)
     plan = _plan(data, options)

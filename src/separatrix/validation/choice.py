@@ -31,7 +31,7 @@ class Comparison:
     def gap_errors(self) -> Floats:
         """The standard error of each paired difference in the criterion, of shape (C, C)."""
         joint = self.covariance[:, 0, :, 0]
-        return np.sqrt(np.maximum(joint.diagonal()[:, None] + joint.diagonal() - 2 * joint, 0.0))  # type: ignore[no-any-return]
+        return np.sqrt(np.maximum(joint.diagonal()[:, None] + joint.diagonal() - 2 * joint, 0.0))
 
     def chosen(self) -> int:
         return int(self._choose(self.values[None, :, 0])[0])
@@ -80,9 +80,11 @@ def _figures(held: HeldOut, probabilistic: bool) -> dict[str, tuple[float, Float
     if probabilistic:
         losses = -scores[np.arange(len(scores)), held.classes]
         if (known := losses < -NEVER / 2).any():
-            value, influence = mean_influence(losses * known, known * (1.0 if held.weights is None else held.weights))
+            value, influence = mean_influence(
+                losses * known, np.where(known, 1.0 if held.weights is None else held.weights, 0.0)
+            )
             figures["log_loss"] = value, influence * known
-    figures["error"] = mean_influence(1.0 * (scores.argmax(axis=1) != held.classes), held.weights)
+    figures["error"] = mean_influence((scores.argmax(axis=1) != held.classes).astype(np.float64), held.weights)
     if held.classes.min() < held.classes.max():
         ranked = scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
         figures["auc"] = auc_influence(held.classes, ranked, held.weights, held.units)
@@ -94,7 +96,7 @@ def _covariance(influences: Floats, held: HeldOut) -> Floats:
     if held.units is None:
         return weighted @ influences.T
     sums = np.array([np.bincount(held.units, row) for row in weighted])
-    return sums @ sums.T  # type: ignore[no-any-return]
+    return sums @ sums.T
 
 
 def moved(figure: Estimate, value: float, widening: float, bounded: bool) -> Estimate:

@@ -118,7 +118,7 @@ def _by_update(method: Method[Fit], data: Labelled, terms: Terms, seed: int) -> 
     refitted = np.flatnonzero(~np.isfinite(scores).all(axis=1))
     scores[refitted] = 0.0
     scores = log_softmax(scores.T).T
-    for row in refitted:
+    for row in refitted.tolist():
         fold = one_out(len(data), row, data.weights, 1.0 if one_copy or data.weights is None else data.weights[row])
         model = fit_fold(method, data, fold, terms, seed).model
         scores[row] = predictions(model, data.take(fold.test, fold.test_weights), fold.test).scores[0]
