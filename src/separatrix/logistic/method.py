@@ -77,7 +77,7 @@ class Logistic:
 
         lasso, penalty = Lasso(rows, self.l1_ratio, self.standardize), self.penalty
         if isinstance(penalty, str):
-            penalty = tune_lasso(required(holdouts), lasso.top, self.l1_ratio, self.standardize, penalty == "1se")
+            penalty = tune_lasso(required(holdouts), lasso.first, self.l1_ratio, self.standardize, penalty == "1se")
         (intercept,), (coef,) = lasso.advance(np.array([penalty], dtype=float), EXACT_PATH)
         settings = {
             "penalty": float(penalty),

@@ -67,7 +67,7 @@ class Path:
         from separatrix.logistic.lasso.path import Lasso
 
         lasso = Lasso(rows, self.l1_ratio, self.standardize)
-        penalties, accuracy = (lasso.top * _GRID, _GRID_PATH) if penalties is None else (penalties, EXACT_PATH)
+        penalties, accuracy = (lasso.first * _GRID, _GRID_PATH) if penalties is None else (penalties, EXACT_PATH)
         intercept, coef = lasso.advance(penalties, accuracy)
         return _path_fit(penalties, intercept, coef, lasso.terms.mean, lasso.findings())
 

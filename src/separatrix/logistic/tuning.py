@@ -36,7 +36,7 @@ class HeldOut:
 
     @property
     def total(self) -> Floats:
-        return self.sums[:, 0].sum(axis=0)
+        return self.sums[:, 0].sum(axis=0)  # type: ignore[no-any-return]
 
     @property
     def mean(self) -> Floats:
@@ -99,19 +99,20 @@ def against_first(values: Floats) -> Floats:
     return values if values.shape[1] == 1 else values[:, 1:] - values[:, :1]
 
 
-def tune_lasso(pairs: Pairs, top: float, l1_ratio: float, standardize: bool, cautious: bool) -> float:
+def tune_lasso(pairs: Pairs, first: float, l1_ratio: float, standardize: bool, cautious: bool) -> float:
     """All folds go down the path together, and stop once the held-out loss has turned."""
-    from separatrix.logistic.lasso.path import Lasso
+    from separatrix.logistic.lasso.path import LEAST_L1_RATIO, Lasso
 
     pairs = in_memory(pairs)
     paths = [Lasso(train, l1_ratio, standardize) for train, _ in pairs]
     # Unstandardised terms enter decades apart, with lulls between. A small L1 part only lengthens the path.
     inverse = paths[0].terms.inverse[~paths[0].terms.constant]
     lull = 0.0 if standardize or not len(inverse) else math.log10(inverse.max() / inverse.min())
-    patience = _LASSO_PATIENCE + int(_LASSO_STEPS_A_DECADE * (lull - math.log10(l1_ratio) / 2))
-    steps = np.arange(_LASSO_STEPS_A_DECADE * (_LASSO_DECADES + 2 * lull - math.log10(l1_ratio)) + 1)
+    longer = -math.log10(max(l1_ratio, LEAST_L1_RATIO))
+    patience = _LASSO_PATIENCE + int(_LASSO_STEPS_A_DECADE * (lull + longer / 2))
+    steps = np.arange(_LASSO_STEPS_A_DECADE * (_LASSO_DECADES + 2 * lull + longer) + 1)
     unit = pairs[0][0].class_weights.sum() / pairs[0][0].count
-    penalties, sums = top * 10 ** (-steps / _LASSO_STEPS_A_DECADE), []
+    penalties, sums = first * 10 ** (-steps / _LASSO_STEPS_A_DECADE), []
     for start in range(0, len(penalties), _LASSO_BATCH):
         fits = [path.advance(penalties[start : start + _LASSO_BATCH], _ROUGH) for path in paths]
         batch = held_out(pairs, [(against_first(intercept), against_first(coef)) for intercept, coef in fits])

@@ -222,7 +222,7 @@ def trace(
     order, work = np.empty(theta.size, np.int64), np.zeros((7, theta.size))
     hessian, lower = np.empty((0, 0)), np.empty((0, 0))
     slope, x, start, scaled, l1, l2, unit = work[0], work[1], work[2], work[3], work[4], work[5], work[6]
-    size = count = known = short = np.int64(0)
+    size = count = known = short = len(hessian)  # 0, but a literal would compile each callee twice
     loss = spread = curved_spread = 0.0
     debt, evaluated = np.inf, False
     for k in range(sides):

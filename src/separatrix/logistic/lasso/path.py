@@ -11,7 +11,9 @@ from separatrix.logistic.lasso.held import Held
 from separatrix.logistic.lasso.streamed import Streamed
 from separatrix.logistic.lasso.terms import standardised
 
+LEAST_L1_RATIO = 1e-3  # as in glmnet: with a smaller L1 part, a path starts where it would with this one
 _MOST_HELD_ROWS = 5_000
+_MOST_TALL_CELLS = 400_000
 _LONGEST_STRIDE = 3.0  # between two penalties: a longer one is taken in stages
 
 
@@ -20,12 +22,15 @@ class Lasso:
 
     def __init__(self, rows: Rows, l1_ratio: float, standardize: bool) -> None:
         self.terms = standardised(rows, l1_ratio, standardize)
-        self._solver = (Held if rows.count <= _MOST_HELD_ROWS else Streamed)(self.terms)
+        width = len(self.terms.mean)
+        tall = rows.count > _MOST_HELD_ROWS or (rows.count >= 10 * width and rows.count * width > _MOST_TALL_CELLS)
+        self._solver = (Streamed if tall else Held)(self.terms)
         slope = self._solver.null_slope
         self._steepest = max(float(np.abs(slope).max()), 1e-9)
         # The least penalty at which every coefficient is zero, or 1 if they are at any.
-        self.top = float(self.terms.urges(slope).max(initial=0.0)) if self._steepest > 1e-9 else 1.0
-        self._reached = self.top
+        self._top = float(self.terms.urges(slope).max(initial=0.0)) if self._steepest > 1e-9 else 1.0
+        self._reached = self._top
+        self.first = self._top * min(1.0, l1_ratio / LEAST_L1_RATIO)  # the penalty at which a path starts
 
     def findings(self) -> list[Finding]:
         short = [STOPPED_SHORT] if self._solver.short else []
@@ -35,10 +40,10 @@ class Lasso:
         """Intercepts (L, K) and coefficients (L, K, p) at the next penalties, with K = 1 for two classes.
 
         On the standardised scale, no optimality condition is missed by more than `accuracy` times
-        the L1 penalty, nor by more than a tenth of that share of the largest one.
+        the L1 penalty, or times a tenth of the largest one if that is less.
         """
         stages, wanted = [], []
-        for penalty in penalties.tolist():
+        for penalty in np.minimum(penalties, 2 * self._top).tolist():
             while self._reached > penalty * _LONGEST_STRIDE:
                 self._reached /= _LONGEST_STRIDE
                 stages.append(self._reached)
@@ -47,7 +52,7 @@ class Lasso:
             self._reached = min(self._reached, penalty)
         path, accuracies = np.array(stages), np.full(len(stages), 0.1)
         accuracies[wanted] = accuracy
-        tolerances = np.maximum(accuracies * self._steepest * np.minimum(path / self.top, 0.1), 1e-12)
+        tolerances = np.maximum(accuracies * self._steepest * np.minimum(path / self._top, 0.1), 1e-12)
         thetas = self._solver.advance(path, tolerances)
         intercept, coef = self.terms.unfold(thetas if len(wanted) == len(stages) else thetas[wanted])
         return intercept - intercept.mean(axis=1, keepdims=True) * (self.terms.sides > 1), coef

@@ -16,7 +16,7 @@ from separatrix.logistic.lasso.kernels import MOST_STEPS, quadratic_step, row_te
 from separatrix.logistic.lasso.terms import Standardised
 from separatrix.logistic.likelihood import _hessian, pairs
 
-_SPAN = 3.2  # the ratio of the penalties that are solved together
+_SPAN = 4.7  # the ratio of the penalties that are solved together
 _KNOT = 1.25  # and of those among them that are solved first, to interpolate the rest from
 _ALL_PARAMETERS = 400  # up to here the Hessian covers every term from the start
 _MOST_PARAMETERS = 10_000
@@ -33,6 +33,7 @@ class _Point:
 class Streamed:
     def __init__(self, terms: Standardised) -> None:
         self._terms, self.short = terms, 0
+        self._count = 0  # of the rows of the Cholesky factor
         self._places: Ints = np.zeros(0, dtype=np.intp)  # of the Hessian's terms, among the q
         (self._last,) = self._evaluate([terms.null_theta()])
         (self._last,) = self._settle(np.full(1, 1e200), np.full(1, 1e-11), [self._last])
@@ -67,6 +68,7 @@ class Streamed:
         slope = np.tensordot(shares, [point.slope for _, point in near], 1)
         return _Point(theta, slope, np.inf, float(np.dot(shares, [point.spread for _, point in near]).clip(1e-300)))
 
+    @np.errstate(over="ignore", invalid="ignore")  # a wild step is refused by its value
     def _settle(self, penalties: Floats, tolerances: Floats, starts: list[_Point]) -> list[_Point]:
         points, lengths, slow = list(starts), np.ones(len(starts)), 0
         errors = np.array([self._error(point, penalty) for point, penalty in zip(points, penalties, strict=True)])
