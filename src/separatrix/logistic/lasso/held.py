@@ -9,7 +9,7 @@ from separatrix.logistic.lasso.kernels import trace
 from separatrix.logistic.lasso.terms import Standardised
 
 _ALL_CELLS = 400_000  # a smaller table is held whole
-_BATCH = 12  # penalties that are checked against the other terms in one product
+_BATCH = 24  # penalties that are checked against the other terms in one product
 _SPARE_TERMS = 200
 
 
