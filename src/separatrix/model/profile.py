@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import numpy as np
 
-from separatrix.blocks.block import Floats
+from separatrix.blocks.block import Floats, Ints
 from separatrix.model.reasons import event_place, leads
 from separatrix.tables.encode import Encoder
 from separatrix.tables.labelled import Labelled
@@ -17,7 +17,6 @@ from separatrix.tables.table import Table
 if TYPE_CHECKING:
     from separatrix.model.model import Model
 
-_DECILES = np.arange(1, 10) / 10
 _LEAST = 5  # rows in a bin, so that no edge stands beside one person's extreme value
 
 
@@ -52,14 +51,17 @@ def profile(model: "Model", data: Labelled) -> Profile:
     """Summarise training rows. A sample of some thousands serves: its noise in a PSI is about 9 / rows."""
     names = tuple(column.name for column in model.schema.columns if isinstance(column, Number))
     cells = numeric_cells(model, data.table, names)
-    counts = data.weights
-    if counts is not None and (counts % 1).any():  # shares, and not counts of rows
-        counts = counts / counts.mean()
+    counts = row_counts(data.weights)
     return Profile(
         float(len(data) if counts is None else counts.sum()),
-        tuple(_bins(name, values, counts) for name, values in zip(names, cells, strict=True)),
-        tuple(_bins(name, values, counts) for name, values in class_leads(model, data.table).items()),
+        tuple(binned(name, values, counts) for name, values in zip(names, cells, strict=True)),
+        tuple(binned(name, values, counts) for name, values in class_leads(model, data.table).items()),
     )
+
+
+def row_counts(weights: Floats | None) -> Floats | None:
+    """Weights as numbers of rows. Fractional ones count no copies, so they are scaled to a mean of 1."""
+    return weights / weights.mean() if weights is not None and (weights % 1).any() else weights
 
 
 def numeric_cells(model: "Model", table: Table, names: tuple[str, ...]) -> Floats:
@@ -75,15 +77,13 @@ def class_leads(model: "Model", table: Table) -> dict[str, Floats]:
     return {model.class_names[place]: lead for place, lead in zip(places, values.T, strict=True)}
 
 
-def bin_shares(values: Floats, weights: Floats | None, edges: tuple[float, ...]) -> Floats:
-    """The share of the rows in each of the bins that `Bins` describes."""
-    places = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values, side="right"))
-    totals = np.bincount(places, weights, len(edges) + 2)
-    return totals / totals.sum()  # type: ignore[no-any-return]
+def bin_places(values: Floats, edges: tuple[float, ...]) -> Ints:
+    """Each row's place among the bins that `Bins` describes."""
+    return np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values, side="right"))
 
 
-def _bins(name: str, values: Floats, counts: Floats | None) -> Bins:
-    """Cut in the gap between two distinct values that is nearest to each decile."""
+def binned(name: str, values: Floats, counts: Floats | None, parts: int = 10) -> Bins:
+    """Up to `parts` bins of about equal shares, cut in the gap between two values that is nearest each quantile."""
     present = np.count_nonzero(~np.isnan(values))
     if counts is None:
         ordered, ends = np.sort(values), np.arange(1.0, len(values) + 1)
@@ -92,7 +92,8 @@ def _bins(name: str, values: Floats, counts: Floats | None) -> Bins:
     total = ends[present - 1] if present else 0.0
     gaps = np.flatnonzero(np.diff(ordered) > 1e-12 * np.abs(ordered[1:]))  # rounding noise is no gap
     gaps = gaps[(ends[gaps] >= _LEAST) & (ends[gaps] <= total - _LEAST)]
-    nearest = gaps[np.searchsorted((ends[gaps[1:]] + ends[gaps[:-1]]) / 2, total * _DECILES)] if len(gaps) else gaps
+    marks = total * np.arange(1, parts) / parts
+    nearest = gaps[np.searchsorted((ends[gaps[1:]] + ends[gaps[:-1]]) / 2, marks)] if len(gaps) else gaps
     edges, below = [], [0.0]
     for gap in nearest.tolist():
         if ends[gap] - below[-1] >= _LEAST:

@@ -1,89 +1,126 @@
-"""What results.json holds."""
+"""From all that a run found, rows included, to results.json, which holds none."""
 
 from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
 from separatrix import __version__
+from separatrix.blocks.threads import threads
 from separatrix.findings import Finding
-from separatrix.metrics.estimate import Estimate
-from separatrix.model.file import Label, plain_labels
-from separatrix.study.contest import Contest
-from separatrix.study.outcome import Outcome
+from separatrix.model.file import plain_labels
+from separatrix.model.model import Model
+from separatrix.report.record import Candidate, Results, Scheme
+from separatrix.study.candidates import LINEAR
+from separatrix.study.contest import Contest, Progress
+from separatrix.study.description import SET_ASIDE, describe, unused_columns
+from separatrix.study.outcome import Evidence, Outcome
+from separatrix.study.privacy import class_rows, discreet, shareable
+from separatrix.tables.columns import Column
+from separatrix.tables.labelled import Labelled
+
+__all__ = ["Candidate", "Results", "Scheme", "gather", "headline_results"]
 
 
-class Candidate(msgspec.Struct, frozen=True):
-    name: str
-    metrics: dict[str, Estimate]
-    difference: Estimate  # its criterion less the chosen one's, paired row by row
+def gather(outcome: Outcome, data: Any, progress: Progress) -> tuple[Results, list[Finding]]:
+    """The results, and the findings in full. `data` is the path or the frame that the run was given.
+
+    Without validation, only what fitting gave. Without a report, also the data and the measures.
+    """
+    model, contest, evidence, options = outcome.model, outcome.contest, outcome.evidence, outcome.options
+    results, findings = headline_results(model, outcome.prepared.data, evidence), list(outcome.findings)
+    if contest is not None and evidence is not None:
+        progress("Gathering the results", 0, 1)
+        with threads:
+            results, more = _measured(_compared(results, outcome, contest), outcome, evidence)
+            results = _explained(results, outcome, data) if options.report else results
+        findings += more
+    return replace(results, findings=discreet(findings, model, outcome.prepared.table.names)), findings
 
 
-class Scheme(msgspec.Struct, frozen=True):
-    """How the candidates were compared."""
-
-    kind: str  # "folds", "forward" or "holdout"
-    folds: int
-    repeats: int
-    groups: str | None
-    time: str | None
-    split: tuple[float, ...]
-    seed: int
-    criterion: str
-
-
-class Results(msgspec.Struct, frozen=True):
-    version: str
-    target: str
-    classes: list[Label]
-    class_counts: list[float]
-    positive: Label | None
-    rows: int
-    features: tuple[str, ...]
-    chosen: str
-    settings: dict[str, Any]
-    threshold: float | None
-    prevalence: float | None
-    performance: dict[str, Estimate]
-    basis: str | None  # of `performance`: "resampled" or "held out"
-    validation: Scheme | None
-    candidates: list[Candidate]
-    skipped: dict[str, str]
-    findings: list[Finding]
-
-
-def gather(outcome: Outcome) -> Results:
-    data, model, contest, evidence = outcome.prepared.data, outcome.model, outcome.contest, outcome.evidence
-    classes = plain_labels(data.labels)[1]
+def headline_results(model: Model, data: Labelled, evidence: Evidence | None) -> Results:
+    classes = plain_labels(model.classes)[1]
     return Results(
         version=__version__,
-        target=data.target,
+        kind="fit",
+        target=model.target,
         classes=classes,
+        class_names=model.class_names,
         class_counts=data.class_weights.tolist(),
         positive=None if model.positive is None else classes[model.positive],
         rows=len(data),
         features=model.features,
-        chosen=outcome.chosen.name,
+        chosen=model.method,
         settings=dict(model.settings),
         threshold=model.threshold,
-        prevalence=outcome.options.prevalence,
+        prevalence=model.settings.get("prevalence"),
         performance=evidence.performance if evidence else {},
         basis=evidence.basis if evidence else None,
-        validation=_scheme(outcome, contest) if contest else None,
-        candidates=_candidates(contest) if contest else [],
-        skipped=contest.skipped if contest else {},
-        findings=outcome.findings,
+        findings=[],
     )
 
 
-def _scheme(outcome: Outcome, contest: Contest) -> Scheme:
-    options, plan = outcome.options, contest.plan
-    folds, repeats, groups = len(plan.repeats[0]), len(plan.repeats), outcome.prepared.groups
-    criterion = contest.comparison.metrics[0]
-    return Scheme(plan.kind, folds, repeats, groups, options.time, options.shares, options.seed, criterion)
-
-
-def _candidates(contest: Contest) -> list[Candidate]:
-    return [
+def _compared(results: Results, outcome: Outcome, contest: Contest) -> Results:
+    options, plan, groups = outcome.options, contest.plan, outcome.prepared.groups
+    criterion, counts = contest.comparison.metrics[0], (len(plan.repeats[0]), len(plan.repeats))
+    tested = options.test is not None
+    candidates = [
         Candidate(entry.name, metrics, contest.comparison.difference(place, contest.winner))
         for place, (entry, metrics) in enumerate(zip(contest.entries, contest.metrics, strict=True))
     ]
+    linear = [c for c in candidates if c.name in LINEAR and outcome.model.score.root is not None]
+    return replace(
+        results,
+        groups=groups,
+        validation=Scheme(plan.kind, *counts, groups, options.time, options.shares, options.seed, criterion, tested),
+        candidates=candidates,
+        skipped=contest.skipped,
+        best_linear=min(linear, key=lambda candidate: candidate.difference.estimate).name if linear else None,
+    )
+
+
+def _measured(results: Results, outcome: Outcome, evidence: Evidence) -> tuple[Results, list[Finding]]:
+    from separatrix.study.judgement import judge, no_skill
+    from separatrix.study.subgroups import by_subgroup
+
+    model, options, prepared, held = outcome.model, outcome.options, outcome.prepared, evidence.repeats[0]
+    unused = unused_columns(prepared.table.names, model, outcome.findings, options.roles, "the options leave it out")
+    subgroups, findings = None, []
+    if options.by is not None:
+        private = [name for finding in outcome.findings if finding.kind in SET_ASIDE for name in finding.columns]
+        column = _by_column(outcome, evidence, options.by)
+        subgroups, findings = by_subgroup(model, outcome.shift, held, options.by, column, private)
+    return replace(
+        results,
+        baseline=no_skill(held, list(evidence.performance)),
+        data=describe(model, prepared.data, prepared.table.count, options.weights, unused, options.seed),
+        judgement=judge(model, outcome.shift, held, options.prevalence),
+        subgroups=subgroups,
+    ), findings
+
+
+def _by_column(outcome: Outcome, evidence: Evidence, name: str) -> Column | None:
+    """The column's cells in the rows of `evidence.data`. A test table keeps all its columns."""
+    if outcome.options.test is not None:
+        return evidence.data.table.column(name) if name in evidence.data.table.names else None
+    column, kept = outcome.prepared.table.column(name), outcome.prepared.data.kept
+    return column if kept is None else column.take(kept)
+
+
+def _explained(results: Results, outcome: Outcome, data: Any) -> Results:
+    from separatrix.study.explanation import explanation
+    from separatrix.study.geometry import geometry, learning
+    from separatrix.study.provenance import provenance
+    from separatrix.study.sample import sample_size, sampled
+
+    model, options, rows = outcome.model, outcome.options, outcome.prepared.data
+    sample = sampled(rows, sample_size(len(model.terms) + 1), options.seed)
+    explained, (shown, no_model) = explanation(outcome, sample), shareable(model, class_rows(rows).min())
+    return replace(
+        results,
+        explanation=explained,
+        geometry=geometry(model, sample, explained.effects),
+        learning=learning(outcome),
+        model=shown,
+        no_model=no_model,
+        provenance=provenance(["fit"], data, outcome.prepared.table, options, model),
+    )

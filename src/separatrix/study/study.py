@@ -1,6 +1,6 @@
 """`sx.fit`, and the study that it gives back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,40 +8,64 @@ from typing import Any
 import msgspec
 
 from separatrix.files import PathLike, write_together
-from separatrix.findings import Finding, warn
+from separatrix.findings import DataError, Finding, warn
 from separatrix.model.file import readable_json
 from separatrix.model.model import Model
+from separatrix.model.profile import profile
 from separatrix.study.contest import Progress
 from separatrix.study.options import Options, options_from
 from separatrix.study.outcome import run
 from separatrix.study.results import Results, gather
+from separatrix.study.sample import sample_size, sampled
 from separatrix.study.source import load_source
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
-    """The chosen model, and what was found on the way to it."""
+class Reported:
+    """A model and its results, with the page that shows them."""
 
     model: Model
     record: Results
+    findings: list[Finding]  # in full: those of `record` quote no cell of a column that was set aside
 
     @cached_property
     def results(self) -> dict[str, Any]:
         """results.json, as a dict."""
         return msgspec.json.decode(msgspec.json.encode(self.record))  # type: ignore[no-any-return]
 
-    @property
-    def findings(self) -> list[Finding]:
-        return self.record.findings
+    @cached_property
+    def report(self) -> str | None:
+        """report.html, or None for a run without a report or without validation."""
+        if self.record.provenance is None:
+            return None
+        from separatrix.report.page import render
+
+        return render(self.record)
+
+    def _repr_html_(self) -> str | None:
+        from separatrix.report.page import framed
+
+        return None if self.report is None else framed(self.report)
+
+    def _write(self, folder: PathLike, others: dict[str, bytes]) -> list[Path]:
+        """Replace the files together. A page that is not replaced would describe an earlier run, so it goes."""
+        page = {} if self.report is None else {"report.html": self.report.encode()}
+        files = {**others, "results.json": readable_json(self.record), **page}
+        write_together({Path(folder, name): content for name, content in files.items()})
+        if not page and (stale := Path(folder, "report.html")).is_file():
+            try:
+                stale.unlink()
+            except OSError as error:
+                raise DataError(f"Cannot remove {str(stale)!r}, which is of an earlier model. Delete it.") from error
+        return [Path(folder, name) for name in files]
+
+
+class Study(Reported):
+    """The chosen model, and what was found on the way to it."""
 
     def save(self, folder: PathLike) -> list[Path]:
-        """Write model.json and results.json into a folder. If that fails, the earlier ones stay whole."""
-        contents = {
-            Path(folder, "model.json"): self.model.to_json(),
-            Path(folder, "results.json"): readable_json(self.record),
-        }
-        write_together(contents)
-        return list(contents)
+        """Write model.json, results.json and report.html. If that fails, the earlier ones stay whole."""
+        return self._write(folder, {"model.json": self.model.to_json()})
 
     def __repr__(self) -> str:
         return f"<Study: chose {self.record.chosen} for {self.record.target!r} on {self.record.rows:,} rows>"
@@ -56,4 +80,6 @@ def fit(data: Any, target: str, **options: Any) -> Study:
 
 def conduct(data: Any, options: Options, progress: Progress = lambda *_: None) -> Study:
     outcome = run(load_source(data, options), options, progress)
-    return Study(outcome.model, gather(outcome))
+    sample = sampled(outcome.prepared.data, sample_size(len(outcome.model.features)), options.seed)
+    outcome = replace(outcome, model=replace(outcome.model, profile=profile(outcome.model, sample)))
+    return Study(outcome.model, *gather(outcome, data, progress))

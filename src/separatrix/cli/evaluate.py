@@ -1,0 +1,48 @@
+"""What `evaluate` writes and prints."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from separatrix.cli.terminal import console, literal, mistakes, show_findings
+from separatrix.files import PathLike
+from separatrix.findings import DataError, counted
+from separatrix.model.model import load
+from separatrix.report.formats import METRICS
+from separatrix.report.prose import on_drift
+from separatrix.report.record import Results
+from separatrix.study.evaluate import examine
+from separatrix.study.options import Options
+from separatrix.tables.read import Reading
+
+
+def run_evaluate(
+    model_path: PathLike, data: PathLike, reading: Reading, out: Path | None, weights: str | None, by: str | None
+) -> None:
+    """The whole `evaluate` command. The default folder is <DATA's stem>-evaluation."""
+    stem = Path(Path(data).name.removesuffix(".gz")).stem
+    folder = out or Path(f"{'stdin' if stem == '-' else stem}-evaluation")
+    with mistakes():
+        if folder.exists() and not folder.is_dir():
+            raise DataError(f"--out must be a folder, and {str(folder)!r} is a file.")
+        model = load(model_path)
+    with mistakes(data):
+        found = examine(model, data, Options(target=model.target, weights=weights, by=by, **asdict(reading)))
+    with mistakes():
+        written = found.save(folder)
+    show_findings(found.findings)
+    _show(found.record)
+    console().print(literal(f"Wrote {', '.join(path.name for path in written)} to {folder}"), soft_wrap=True)
+
+
+def _show(record: Results) -> None:
+    out = console()
+    event = "" if record.event is None else f" The event is {record.event!r}."
+    out.print(
+        literal(f"The {record.chosen} model of {record.target!r} on {counted(record.rows, 'new row')}.{event}", "bold")
+    )
+    out.print("Held out, with 95% intervals:")
+    for name, figure in record.performance.items():
+        beside = f"  no skill: {record.baseline[name]:.3f}" if name in record.baseline else ""
+        out.print(literal(f"  {METRICS[name]:<12}{figure:.3f}{beside}"))
+    if record.drift is not None:
+        out.print(literal(on_drift(record.drift)))

@@ -1,0 +1,234 @@
+"""The sentences that say what each figure shows for this table."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from separatrix.findings import Finding, counted
+from separatrix.metrics.assessment import ClassCurves
+from separatrix.metrics.benefit import DecisionCurve
+from separatrix.metrics.decisions import Confusion
+from separatrix.metrics.reliability import Calibration
+from separatrix.plot.gaussians import Discriminants, Ellipses
+from separatrix.report.formats import METRICS, count, fixed, measure, model_name, named, names, percent, short
+from separatrix.report.record import Drift, Effect, Effects, Learning, Odds, Results, Subgroups
+
+# The kinds that bear most on whether to trust the figures come first.
+_GRAVEST = (
+    *("leak", "drift", "separation", "diverged", "too_many_terms", "small_class", "duplicate_rows", "unseen_level"),
+    *("heavy_missingness", "few_events", "failed_candidate", "singular_covariance", "collinear", "text_column"),
+    *("no_profile", "no_subgroups", "skipped_rows", "missing_values", "identifier"),
+)
+_SENTENCE_END = re.compile(r"(?<=[\w')\]%]\.) (?=[A-Z])")
+
+
+def by_gravity(findings: Sequence[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda f: _GRAVEST.index(f.kind) if f.kind in _GRAVEST else len(_GRAVEST))
+
+
+def first_sentence(message: str) -> str:
+    """What a finding saw. A full stop inside a quoted name ends nothing."""
+    ends = (found.start() for found in _SENTENCE_END.finditer(message))
+    return message[: next((end for end in ends if message.count("'", 0, end) % 2 == 0), len(message))]
+
+
+def on_skill(results: Results) -> str:
+    """Whether the model beats a guess, by the first figure that both have."""
+    name = next(name for name in ("log_loss", "error") if name in results.performance)
+    found, guess, auc = results.performance[name], results.baseline[name], results.performance.get("auc")
+    ranks = auc is not None and auc.lower > 0.5
+    if auc is None:
+        return "These rows are all of one class, so they cannot show whether the model tells the classes apart."
+    if found.upper < guess:
+        gain = f"its {METRICS[name].lower()} is {1 - found.estimate / guess:.0%} lower than a no-skill guess's"
+        return f"The model clearly beats guessing: {gain}."
+    if ranks:
+        return (
+            f"The model ranks rows better than chance, but its {METRICS[name].lower()} is not clearly below a guess's."
+        )
+    return "These rows do not show that the model does any better than a no-skill guess."
+
+
+def on_candidates(results: Results) -> str:
+    assert results.validation is not None
+    criterion = METRICS[results.validation.criterion].lower()
+    others = [candidate for candidate in results.candidates if candidate.name != results.chosen]
+    if not others:
+        return "Only one model was fitted, so there was no choice to make."
+    best = min(others, key=lambda candidate: candidate.difference.estimate)
+    close = [candidate.name for candidate in others if candidate.difference.lower <= 0]
+    lead = f"The {results.chosen} model had the lowest {criterion}."
+    if best.difference.estimate < 0:
+        lead = f"The {best.name} model had the lowest {criterion}, but {results.chosen} is simpler and all but tied."
+    if not close:
+        return f"{lead} Every other candidate was clearly worse."
+    return f"{lead} These rows cannot tell the chosen model from {', '.join(close[:-1])}{' or ' * (len(close) > 1)}{close[-1]}."
+
+
+def on_roc(curves: Sequence[ClassCurves], event: str | None, other: str | None) -> str:
+    if event is not None:
+        return (
+            f"Of a random {named(event)} row and a random {named(other)} row, the model scores the first higher "
+            f"{percent(curves[0].roc.auc)} of the time. A guess, the dotted line, manages 50%."
+        )
+    worst, *_, best = sorted(curves, key=lambda curve: curve.roc.auc)
+    if fixed(worst.roc.auc) == fixed(best.roc.auc):
+        return f"Every class stands out from the rest equally well, with an AUC of {fixed(best.roc.auc)}."
+    return (
+        f"Class {named(best.name)} is the easiest to tell from the rest (AUC {fixed(best.roc.auc)}), and "
+        f"{named(worst.name)} the hardest ({fixed(worst.roc.auc)}). A guess, the dotted line, has 0.5."
+    )
+
+
+def on_precision(curve: ClassCurves) -> str:
+    found = curve.precision_recall
+    place = int(np.searchsorted(found.recall, 0.8))
+    return (
+        f"When enough rows are flagged to catch {found.recall[place]:.0%} of the {named(curve.name)} rows, "
+        f"{percent(found.precision[place])} of those flagged are truly {named(curve.name)}. "
+        f"Flagging at random would give {percent(found.prevalence)}."
+    )
+
+
+def on_confusion(table: Confusion) -> str:
+    counts = np.array(table.counts)
+    wrong = counts - np.diag(counts.diagonal())
+    if not wrong.any():
+        return "Every row was given its own class."
+    actual, predicted = np.unravel_index(wrong.argmax(), wrong.shape)
+    return (
+        f"{count(wrong.sum())} of {count(counts.sum())} rows were given the wrong class. The commonest mistake is "
+        f"{named(table.classes[actual])} taken for {named(table.classes[predicted])} ({count(wrong.max())})."
+    )
+
+
+def on_calibration(curves: dict[str, Calibration]) -> str:
+    name, found = max(curves.items(), key=lambda item: item[1].mean_gap)
+    gap = f"{100 * found.mean_gap:.1f} percentage points"
+    if len(curves) > 1:
+        return (
+            f"On the dotted line, a class occurs as often as predicted. {named(name)} strays most, by {gap} on average."
+        )
+    words = [f"On the dotted line, events happen as often as predicted. The curve strays from it by {gap} on average."]
+    if (level := found.in_the_large) is not None and not level.lower <= 0 <= level.upper:
+        words.append(f"Overall, the probabilities are too {'low' if level.estimate > 0 else 'high'}.")
+    if (slope := found.slope) is not None and not slope.lower <= 1 <= slope.upper:
+        words.append(f"They are too {'extreme' if slope.estimate < 1 else 'timid'}, as the slope shows.")
+    if len(words) == 1 and slope is not None:
+        words.append("Neither their overall level nor their slope is clearly off.")
+    return " ".join(words)
+
+
+def on_benefit(curve: DecisionCurve) -> str:
+    """Names the longest run of thresholds at which the model beats both simple policies."""
+    gains = np.array([found.estimate for found in curve.model]) - np.maximum(curve.everyone, 0.0)
+    bounds = np.flatnonzero(np.diff(np.concatenate([[0], gains > 1e-9, [0]]))).reshape(-1, 2)
+    meaning = "A threshold of 20% says that one event caught is worth four false alarms."
+    if not len(bounds):
+        return f"At no threshold does acting on the model beat acting on everyone or on no one. {meaning}"
+    start, stop = bounds[np.diff(bounds).argmax()]
+    span = f"at thresholds from {curve.thresholds[start]:.0%} to {curve.thresholds[stop - 1]:.0%}"
+    return f"Acting on the model beats acting on everyone, and on no one, {span}. {meaning}"
+
+
+def effect_words(effect: Effect) -> str:
+    """A column's curve from end to end."""
+    if not effect.values or effect.size == 0:
+        return "no effect" if effect.size == 0 else ""
+    (first, last), (before, after) = map(short, effect.values), map(percent, effect.probabilities)
+    return f"{before} at {first} → {after} at {last}" + ", turning on the way" * effect.turns
+
+
+def on_effects(effects: Effects) -> str:
+    top = effects.columns[0]
+    (first, last), (before, after) = map(short, top.values), map(percent, top.probabilities)
+    return (
+        f"The column that moves the score most is {named(top.column)}. With the others held at their typical values, "
+        f"the probability of {named(top.label)} goes from {before} at {first} to {after} at {last}."
+    )
+
+
+def on_odds(odds: Odds) -> str:
+    tested = [row for row in odds.ratios if row.lower is not None and row.upper is not None]
+    clear = [row for row in tested if not row.lower <= 1 <= row.upper]  # type: ignore[operator]
+    lead = "An odds ratio above 1 raises the odds, with the other columns held fixed."
+    if not tested:
+        return lead
+    if not clear:
+        return f"{lead} Every interval here includes 1, so no single effect is clear."
+    columns = names(list(dict.fromkeys(row.column for row in clear)), 4)
+    return f"{lead} The interval excludes 1 for {len(clear)} of {len(tested)}, in {columns}."
+
+
+def on_ellipses(data: Ellipses) -> str:
+    """Names the two classes whose centres are nearest, by Mahalanobis's distance under the mean covariance."""
+    means, spread = np.array(data.gaussians.means), np.mean(data.gaussians.covariances, axis=0)
+    scale = np.where(spread.diagonal() > 0, np.sqrt(spread.diagonal()), 1.0)
+    gaps = (means[:, None] - means) / scale
+    inverse = np.linalg.inv(spread / np.outer(scale, scale) + 1e-9 * np.eye(2))
+    squares = np.einsum("abi,ij,abj->ab", gaps, inverse, gaps) + np.diag(np.full(len(means), np.inf))
+    first, second = np.unravel_index(squares.argmin(), squares.shape)
+    pair = names([data.classes[first], data.classes[second]])
+    which = pair if len(means) == 2 else f"the closest classes, {pair},"
+    return f"Here the centres of {which} lie {_apart(float(np.sqrt(squares.min())))}"
+
+
+def on_axis(data: Discriminants) -> str:
+    gap = float(np.diff(np.sort(np.ravel(data.means))).min())
+    which = "two" if len(data.means) == 2 else "closest"
+    return f"On the one direction that parts the classes best, the {which} means lie {_apart(gap)}"
+
+
+def _apart(deviations: float) -> str:
+    overlap = "overlap heavily" if deviations < 1.5 else "overlap in part" if deviations < 3.5 else "overlap little"
+    return f"{short(deviations, 2)} standard deviations apart, so they {overlap}."
+
+
+def on_regions(results: Results) -> str:
+    assert results.geometry is not None
+    assert (regions := results.geometry.regions) is not None
+    shown = [name for name, rings in zip(regions.classes, regions.regions, strict=True) if rings]
+    view = f"as {names(regions.axes)} vary"
+    if not set(regions.axes) <= set(results.features):
+        view = "on the two blends of columns that matter most"
+    lead = f"Each colour is where {model_name(results.chosen)} predicts that class, {view}."
+    if len(shown) == 1:
+        return f"{lead} In this view it always predicts {named(shown[0])}: the other columns decide."
+    return lead + (
+        f" {len(shown)} of the {len(regions.classes)} classes appear." if len(shown) < len(regions.classes) else ""
+    )
+
+
+def on_learning(learning: Learning) -> str:
+    curve = learning.curve
+    before, last = (found.estimate for found in curve.held_out[-2:])
+    trend = (
+        "so more rows would probably help" if last < 0.97 * before else "so more rows alone would probably add little"
+    )
+    return (
+        f"From {curve.sizes[-2]:,.0f} to {curve.sizes[-1]:,.0f} training rows, the {METRICS[curve.metric].lower()} on "
+        f"unseen rows goes from {measure(before, curve.metric)} to {measure(last, curve.metric)}, {trend}."
+    )
+
+
+def on_subgroups(subgroups: Subgroups) -> str:
+    groups = subgroups.groups
+    name = "auc" if sum("auc" in group.metrics for group in groups) > 1 else "error"
+    ranked = sorted((group for group in groups if name in group.metrics), key=lambda g: g.metrics[name].estimate)
+    if len(ranked) < 2:
+        return "Fewer than two subgroups have 10 rows, so there is nothing to compare."
+    low, high = ranked[0].metrics[name], ranked[-1].metrics[name]
+    sure = "Their intervals overlap" if high.lower <= low.upper else "Their intervals do not overlap"
+    return (
+        f"The {'AUC' if name == 'auc' else 'error rate'} runs from {measure(low.estimate, name)} in {named(ranked[0].level)} "
+        f"to {measure(high.estimate, name)} in {named(ranked[-1].level)}. {sure}."
+    )
+
+
+def on_drift(drift: Drift) -> str:
+    moved = [shift.name for shift in drift.columns if shift.verdict in ("moderate", "major")]
+    score = max(drift.scores, key=lambda shift: (shift.verdict in ("moderate", "major"), shift.psi))
+    columns = f"{len(moved):,} of {counted(len(drift.columns), 'column')} drifted from training: {names(moved, 4)}."
+    state = {"stable": "is stable", "unclear": "has moved no more than chance allows"}.get(score.verdict, "has drifted")
+    return f"{columns if moved else 'No column has clearly drifted from training.'} The score {state} (PSI {fixed(score.psi)})."

@@ -1,0 +1,132 @@
+"""What each column does in the chosen model, and the tables of estimates that a paper reports."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from separatrix.findings import DataError, Finding
+from separatrix.fitting import Fit, Fitted, fit_model
+from separatrix.gaussian.lda import Linear
+from separatrix.inference.analysis import Analysis, analyse
+from separatrix.inference.effects import effect_curves, odds_ratios, typical_row
+from separatrix.inference.precision import Precision
+from separatrix.inference.records import EffectCurve
+from separatrix.inference.subject import Subject
+from separatrix.logistic.method import Logistic
+from separatrix.model.reasons import explain
+from separatrix.report.record import Basis, Discriminant, Effect, Effects, Explanation, Odds
+from separatrix.study.outcome import Outcome
+from separatrix.study.privacy import LEAST_ROWS, class_rows
+from separatrix.study.sample import MOST_ROWS, part, sampled
+from separatrix.tables.encode import Encoder
+from separatrix.tables.labelled import Labelled
+from separatrix.tables.learn import interaction_pair, learn, presume_complete
+from separatrix.tables.survey import incomplete_rows
+from separatrix.tables.terms import Terms
+
+_MOST_EFFECTS, _MOST_CURVES, _MOST_CLASSES = 60, 6, 12
+_MOST_PARAMETERS = 300  # of a table of estimates
+
+
+def explanation(outcome: Outcome, sample: Labelled) -> Explanation:
+    odds = discriminant = precision = None
+    omitted = []
+    try:
+        rows, terms, left_out = _complete(outcome)
+    except DataError as error:
+        return Explanation(_effects(outcome, sample, None), None, None, [f"There is no odds-ratio table. {error}"])
+    same = outcome.chosen.name == "logistic" and not left_out and len(rows) == len(outcome.prepared.data)
+    try:
+        analysis, odds = _odds(outcome, outcome.fitted if same else None, rows, terms, left_out)
+        precision = analysis.precision if same and outcome.shift == 0 else None
+    except DataError as error:
+        omitted.append(f"There is no odds-ratio table. {error}")
+    if outcome.chosen.name in ("lda", "qda"):
+        try:
+            discriminant = _discriminant(rows, terms, left_out)
+        except DataError as error:
+            omitted.append(f"There are no canonical tables. {error}")
+    return Explanation(_effects(outcome, sample, precision), odds, discriminant, omitted)
+
+
+def _effects(outcome: Outcome, sample: Labelled, precision: Precision | None) -> Effects:
+    model = outcome.model
+    sizes = np.average(np.abs(explain(model, sample.table, 1)[0].contributions), axis=0, weights=sample.weights)
+    ranked = [(model.features[j], float(sizes[j])) for j in np.argsort(-sizes, kind="stable")[:_MOST_EFFECTS]]
+    if not model.probabilistic or len(model.classes) > _MOST_CLASSES:
+        return Effects(len(sample), [Effect(name, size) for name, size in ranked], [])
+    subject = Subject(model, sample, Encoder(model.schema, sample.table).rows(sample))
+    typical = typical_row(subject)
+    curves = [effect_curves(subject, precision, typical, name) for name, _ in ranked]
+    columns = [_effect(size, found) for (_, size), found in zip(ranked, curves, strict=True)]
+    return Effects(
+        len(sample), columns, [c for c, (_, size) in zip(curves[:_MOST_CURVES], ranked, strict=False) if size]
+    )
+
+
+def _effect(size: float, curves: list[EffectCurve]) -> Effect:
+    curve = max(curves, key=lambda curve: np.ptp(curve.probability))
+    p, coded = np.array(curve.probability), isinstance(curve.values[0], str)
+    ends = [int(p.argmin()), int(p.argmax())] if coded else [0, -1]
+    turns = not coded and bool(np.ptp(p) > 1.1 * abs(p[-1] - p[0]) + 1e-9)
+    return Effect(curve.column, size, curve.label, [curve.values[end] for end in ends], p[ends].tolist(), turns)
+
+
+def _complete(outcome: Outcome) -> tuple[Labelled, Terms, list[str]]:
+    """The rows with no missing cell, once the mostly missing columns are left out, and the terms that remain."""
+    data, terms = outcome.prepared.data, outcome.prepared.terms
+    left_out = [name for finding in outcome.findings if finding.kind == "heavy_missingness" for name in finding.columns]
+    kept = [name for name in data.table.names if name not in left_out]
+    if not kept:
+        raise DataError("Every column is mostly missing.")
+    terms = replace(
+        terms,
+        categorical=[name for name in terms.categorical if name in kept],
+        reference={name: level for name, level in (terms.reference or {}).items() if name in kept},
+        splines=[name for name in terms.splines if name in kept],
+        interactions=[pair for pair in terms.interactions if set(interaction_pair(data.table, pair)) <= set(kept)],
+        merge_spellings=[name for name in terms.merge_spellings if name in kept],
+    )
+    # Copied rows share a fold, but only groups that are subjects make the errors cluster-robust.
+    data = replace(data, table=data.table.select(kept), groups=data.groups if outcome.prepared.groups else None)
+    if not outcome.model.schema.plain and (incomplete := incomplete_rows(data.table)[0]).any():
+        data = part(data, np.flatnonzero(~incomplete))
+    if not data.class_weights.all():
+        raise DataError("Some class has no row without a missing cell.")
+    schema = presume_complete(data.table, terms) or learn(data.table, data.weights, terms)[0]
+    if (parameters := (len(schema.terms) + 1) * (len(data.labels) - 1)) > _MOST_PARAMETERS:
+        raise DataError(f"It would have {parameters:,} rows. For so large a table, use sx.summarize.")
+    return data, terms, left_out
+
+
+def _odds(
+    outcome: Outcome, fitted: Fitted[Fit] | None, rows: Labelled, terms: Terms, left_out: list[str]
+) -> tuple[Analysis, Odds]:
+    fitted = fitted or fit_model(Logistic(), rows, terms, outcome.options.seed)
+    model = replace(fitted.model, positive=outcome.model.positive)
+    if model.settings["penalty"]:
+        raise DataError("Without a penalty, logistic regression has no finite estimate on the complete rows.")
+    analysis = analyse(model, fitted.fit, rows)
+    coefficients = analysis.coefficients or []
+    units = replace(analysis.subject, data=sampled(rows, MOST_ROWS, outcome.options.seed))  # quartiles set each unit
+    ratios = odds_ratios(units, analysis.precision, coefficients)
+    basis = Basis(len(rows), left_out, [*_notes(fitted.findings), *analysis.overview.notes])
+    baseline = model.class_names[analysis.subject.sign < 0]
+    return analysis, Odds(basis, model.settings["firth"], baseline, coefficients, ratios, analysis.goodness)
+
+
+def _discriminant(rows: Labelled, terms: Terms, left_out: list[str]) -> Discriminant:
+    if class_rows(rows).min() < LEAST_ROWS:
+        raise DataError(f"A class has under {LEAST_ROWS} complete rows.")
+    counted = rows.weights is None or not (rows.weights % 1).any()
+    fitted = fit_model(Linear(divisor="unbiased" if counted else "ml"), rows, terms)
+    analysis = analyse(fitted.model, fitted.fit, rows)
+    assert analysis.canonical is not None
+    basis = Basis(len(rows), left_out, [*_notes(fitted.findings), *analysis.overview.notes])
+    return Discriminant(basis, analysis.canonical, analysis.box_m)
+
+
+def _notes(findings: tuple[Finding, ...]) -> list[str]:
+    """What a fit's findings saw, without their cures, which are for the chosen model."""
+    kinds = ("separation", "collinear", "constant_column", "singular_covariance")
+    return [finding.message.rsplit(". ", 1)[0].rstrip(".") + "." for finding in findings if finding.kind in kinds]
