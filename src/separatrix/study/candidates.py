@@ -13,6 +13,7 @@ from separatrix.gaussian.naive_bayes import Naive
 from separatrix.gaussian.qda import Quadratic
 from separatrix.gaussian.tuned import Tuned
 from separatrix.logistic.method import Logistic
+from separatrix.logistic.splines import Splines
 from separatrix.tables.labelled import Labelled
 from separatrix.tables.schema import Number, Schema
 from separatrix.tables.terms import Terms
@@ -25,7 +26,7 @@ METHODS: dict[str, Method[Fit]] = {
     "lda": Tuned(Linear()),
     "least-squares": Indicators(),
     "naive-bayes": Naive(),
-    "splines": Logistic(penalty="auto"),
+    "splines": Splines(),
     "qda": Tuned(Quadratic()),
 }
 LINEAR = ("logistic", "ridge", "lasso", "lda", "least-squares")
