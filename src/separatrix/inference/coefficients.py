@@ -7,18 +7,16 @@ from itertools import product
 import numpy as np
 
 from separatrix.blocks.block import Floats, Ints
-from separatrix.blocks.fold import each
 from separatrix.findings import Finding
 from separatrix.inference.optimum import log_odds_coefficients
 from separatrix.inference.precision import Precision, two_sided
-from separatrix.inference.profile import profile_interval, ratio_statistic
+from separatrix.inference.profile import profiles
 from separatrix.inference.records import Coefficient, number
 from separatrix.inference.subject import INTERCEPT, Subject
 from separatrix.model.score import Score
 from separatrix.tables.schema import Category, Number, Schema
 
 PER_UNIT = "per 1 unit"
-_WORTH_THREADS = 20_000  # cells of the design
 
 
 def comparisons(schema: Schema) -> list[str | None]:
@@ -82,19 +80,13 @@ def _uncertainty(precision: Precision, estimates: Floats, sign: float) -> tuple[
     with np.errstate(divide="ignore", invalid="ignore"):
         statistics = estimates / errors
     ends = estimates + precision.critical * errors * [[-1.0], [1.0]]
-    names = ["Wald"] * len(estimates)
-
-    def profile(places: Ints) -> None:
-        for j in places:
-            ends[:, j] = profile_interval(optimum, contrasts[j], precision.critical)
-            names[j] = "penalised profile" if optimum.firth else "profile"
-            if optimum.firth:
-                statistics[j] = math.copysign(math.sqrt(ratio_statistic(optimum, contrasts[[j]])), estimates[j])
-
+    names = np.full(len(estimates), "Wald", dtype=object)
     if len(places := precision.profiled):
-        threaded = optimum.likelihood.rows.count * len(estimates) > _WORTH_THREADS
-        each(np.array_split(places, len(places) if threaded else 1), profile)
-    return np.array([errors, statistics, two_sided(statistics), *ends]), names
+        found = profiles(optimum, contrasts[places], precision.critical, tested=optimum.firth)
+        ends[:, places], names[places] = found[:2], "penalised profile" if optimum.firth else "profile"
+        if optimum.firth:
+            statistics[places] = np.copysign(np.sqrt(found[2]), estimates[places])
+    return np.array([errors, statistics, two_sided(statistics), *ends]), names.tolist()
 
 
 def refitted_coefficients(subject: Subject, score: Score, findings: Sequence[Finding]) -> Floats:

@@ -172,7 +172,7 @@ def effect_curves(
 def odds_ratios(subject: Subject, precision: Precision | None, coefficients: Sequence[Coefficient]) -> list[OddsRatio]:
     """Odds ratios that can be read side by side.
 
-    A number's is per the power of ten nearest below its interquartile range, or 1 where that is near enough.
+    A number's is per the power of ten next below its interquartile range, or 1 for a range from 0.5.
     A spline's compares its quartiles, with a Wald interval.
     """
     schema, layout = subject.model.schema, subject.layout
@@ -189,7 +189,7 @@ def odds_ratios(subject: Subject, precision: Precision | None, coefficients: Seq
         elif rows[0].comparison is not None or (own and rows[0].estimate is not None):
             if own and low == high:
                 low, high = _quantiles(subject, column.name, [0.0, 1.0]).tolist()
-            unit = 1.0 if low == high or 0.5 <= high - low < 30 else 10.0 ** math.floor(math.log10(high - low))
+            unit = 1.0 if low == high or 0.5 <= high - low < 10 else 10.0 ** math.floor(math.log10(high - low))
             text = (rows[0].comparison or PER_UNIT).replace(PER_UNIT, PER_UNIT if unit == 1 else f"per {unit:,g} units")
             for row in rows:
                 ratios = (exponential(value, unit) for value in (row.estimate, row.lower, row.upper))

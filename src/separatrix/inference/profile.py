@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from separatrix.blocks.block import Floats
+from separatrix.blocks.block import Floats, Mask
 from separatrix.inference.optimum import Optimum
+from separatrix.inference.trials import evaluate
 from separatrix.logistic.minimise import Metric, Objective, Point, descend, newton
 
 _CLOSE = 2e-8  # standard errors, from an interval's end
@@ -80,7 +81,7 @@ def ratio_statistic(optimum: Optimum, constraints: Floats) -> float:
     start = objective.at(optimum.theta - move.reshape(optimum.theta.shape))
     close = 1e-9 * min(max(wald, 1e-3 * optimum.unit), 10 * optimum.unit)
     starts = [start]
-    if not abs(2 * (start.value - optimum.least) - wald) < 0.5 * wald + 0.1:
+    if not _like_walds(2 * (start.value - optimum.least), wald):
         zero = objective.at(np.zeros_like(optimum.theta))
         starts = [start, zero] if optimum.firth else [start if start.value < zero.value else zero]
     values = [found.value for point in starts if (found := _minimum(optimum, objective, metric, point, close))]
@@ -88,51 +89,67 @@ def ratio_statistic(optimum: Optimum, constraints: Floats) -> float:
     return max(statistic, 0.0) if statistic > -1e-6 * optimum.unit else math.nan
 
 
-def profile_interval(optimum: Optimum, contrast: Floats, critical: float) -> tuple[float, float]:
-    """The values of a'theta at which twice the least rise of the objective is critical^2. NaN if not found.
-
-    The two ends lie at about theta + d + e and theta - d + e, with d Wald's step, so one end shows where
-    to start for the other.
+def profiles(optimum: Optimum, contrasts: Floats, critical: float, tested: bool) -> Floats:
+    """For each row a of `contrasts`, the two values of a'theta at which twice the objective's least rise is
+    critical^2, and if `tested` the `ratio_statistic` of a'theta = 0. Of shape (3, m), with NaN where not found.
     """
-    solved = optimum.information.solve(contrast)
-    error = math.sqrt(solved @ contrast)
-    contrast, wald = contrast / error, (critical / error) * solved.reshape(optimum.theta.shape)
-    upper = _quick_end(optimum, contrast, critical, optimum.theta + wald)
-    bend = 0.0 if upper is None else upper - optimum.theta - wald
-    if abs(np.sum(contrast.reshape(wald.shape) * bend)) > 0.25 * critical:
-        bend = 0.0
-    lower = _quick_end(optimum, -contrast, critical, optimum.theta - wald + bend)
-    low = -_safe_end(optimum, -contrast, critical) if lower is None else np.vdot(contrast, lower)
-    high = _safe_end(optimum, contrast, critical) if upper is None else np.vdot(contrast, upper)
-    return float(low * error), float(high * error)
+    errors = np.linalg.norm(contrasts @ optimum.information.root.T, axis=1)
+    units = contrasts / errors[:, None]
+    searches = np.concatenate([-units, units, units][: 2 + tested])
+    is_end = np.arange(len(searches)) < 2 * len(units)
+    found = _quick_searches(optimum, searches, is_end, critical)
+    wald = np.square(searches @ optimum.theta.ravel())
+    for i in np.flatnonzero(np.isnan(found) | ~(is_end | _like_walds(found, wald))):
+        found[i] = _safe_end(optimum, searches[i], critical) if is_end[i] else ratio_statistic(optimum, searches[[i]])
+    lower, upper, *statistics = found.reshape(-1, len(units))
+    return np.array([-lower * errors, upper * errors, *(statistics or [np.full(len(units), np.nan)])])
 
 
-def _quick_end(optimum: Optimum, contrast: Floats, critical: float, theta: Floats) -> Floats | None:
-    """Venzon and Moolgavkar's method: go to the end that the local quadratic model has, and repeat.
+def _like_walds(statistic: Floats | float, wald: Floats | float) -> Mask:
+    """Whether the objective is near enough to a quadratic to have one optimum."""
+    return np.asarray(np.abs(statistic - wald) < 0.5 * wald + 0.1)
 
-        theta <- theta - H^-1 g + t H^-1 a,    t^2 = (2 (target - f) + g'H^-1 g) / a'H^-1 a
 
-    The end's error is of second order in the step. None as soon as the steps stop shrinking.
+def _quick_searches(optimum: Optimum, contrasts: Floats, is_end: Mask, critical: float) -> Floats:
+    """Venzon and Moolgavkar's method, for all searches in step: solve the local quadratic model, and repeat.
+
+        theta <- theta - H^-1 g + t H^-1 a,   where the model's value is  f - g'H^-1 g / 2 + t^2 a'H^-1 a / 2
+
+    For an end, t brings that value to its target, and the result is a'theta. For a test, t brings a'theta to 0,
+    and the result is twice the rise. Either's error is of second order in the step. Each a has a standard
+    error of 1. A search whose steps stop shrinking gives NaN.
     """
-    target, contrast, last = optimum.least + 0.5 * critical**2, contrast.reshape(theta.shape), critical**2
+    reach = np.where(is_end, critical, -contrasts @ optimum.theta.ravel())
+    thetas = optimum.theta.ravel() + reach[:, None] * optimum.information.solve(contrasts)
+    found, live, last = np.full(len(reach), np.nan), np.arange(len(reach)), np.square(reach) + 1e-6
     for _ in range(_MOST_QUICK_STEPS):
-        point = optimum.objective.at(theta, curved=True)
-        if point.metric is None:
-            return None
-        back, out = point.metric.solve(point.gradient), point.metric.solve(contrast)
-        room, variance = 2 * (target - point.value) + np.vdot(point.gradient, back), np.vdot(contrast, out)
-        if not (room > 0 and variance > 0):
-            return None
-        length = math.sqrt(room / variance)
-        step = length * out - back
-        size = abs(float(np.vdot(step, length * contrast - point.gradient)))  # step'H step
-        if not size < 0.5 * last:
-            return None
-        theta = theta + step
-        if size * math.sqrt(size / last) < _CLOSE:
-            return theta
-        last = size
-    return None
+        a, ends = contrasts[live], is_end[live]
+        trials = evaluate(optimum, thetas, a)
+        with np.errstate(all="ignore"):
+            floor, variance = (
+                2 * (trials.value - optimum.least) - _dots(trials.gradient, trials.back),
+                _dots(a, trials.out),
+            )
+            length = np.where(
+                ends, np.sqrt((critical**2 - floor) / variance), _dots(a, trials.back - thetas) / variance
+            )
+            step = length[:, None] * trials.out - trials.back
+            size = np.abs(_dots(step, length[:, None] * a - trials.gradient))  # step'H step
+            thetas, shrinks = thetas + step, (size < 0.5 * last) & np.isfinite(floor)
+            statistic = np.maximum(floor + length**2 * variance, 0.0)
+            done = shrinks & (
+                size * np.sqrt(size / last) < _CLOSE * np.where(ends, 1.0, np.minimum(statistic + 1e-6, 1))
+            )
+            found[live[done]] = np.where(ends, _dots(a, thetas), statistic)[done]
+        going = shrinks & ~done
+        if not going.any():
+            break
+        live, thetas, last = live[going], thetas[going], size[going]
+    return found
+
+
+def _dots(a: Floats, b: Floats) -> Floats:
+    return np.einsum("mp,mp->m", a, b)  # type: ignore[no-any-return]
 
 
 def _safe_end(optimum: Optimum, contrast: Floats, critical: float) -> float:
@@ -147,10 +164,10 @@ def _safe_end(optimum: Optimum, contrast: Floats, critical: float) -> float:
     for _ in range(_MOST_SAFE_STEPS):
         start = objective.at(inside + (distance - near) * path)
         found = _minimum(optimum, objective, metric, start, 1e-13 * max(optimum.unit, 1.0))
-        guess = math.nan
         if found is None:
             distance = 0.5 * (near + distance)
             continue
+        guess = math.nan
         root = math.sqrt(max(2 * (found.value - optimum.least), 0.0))
         if root < critical:
             path, inside, near = (found.theta - inside) / (distance - near), found.theta, distance

@@ -101,7 +101,7 @@ class EffectCurve(Record, frozen=True):
 
     label: str
     column: str
-    values: list[float] | list[str]
+    values: list[float | str]
     probability: list[float]
     lower: list[float] | None
     upper: list[float] | None
