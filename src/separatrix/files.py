@@ -14,13 +14,13 @@ PathLike = str | os.PathLike[str]
 def replacing(path: PathLike) -> Iterator[Path]:
     """Give a draft to write to, which takes the place of `path` only if the block succeeds."""
     final = Path(path)
-    if final.is_dir():
+    if os.path.isdir(final):  # noqa: PTH112  Path's tests raise for a name that cannot be looked up
         raise DataError(f"Cannot write {str(path)!r}: it is a folder. Give a file's name.")
-    if final.exists() and not final.is_file():  # a pipe or a device has nothing to keep whole
+    if os.path.exists(final) and not final.is_file():  # noqa: PTH110  A pipe or a device has nothing to keep whole
         yield final
         return
     final = final.resolve()
-    draft = final.with_name(f".{os.urandom(6).hex()}.{final.name}")
+    draft = final.with_name(f".{os.urandom(6).hex()}.{final.name[-50:]}")
     try:
         final.parent.mkdir(parents=True, exist_ok=True)
         draft.touch(final.stat().st_mode & 0o777 if final.exists() else 0o666)

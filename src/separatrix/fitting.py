@@ -17,6 +17,7 @@ from separatrix.tables.encode import Encoder
 from separatrix.tables.labelled import Labelled
 from separatrix.tables.learn import learn, presume_complete
 from separatrix.tables.schema import Schema
+from separatrix.tables.survey import refuse_minute
 from separatrix.tables.terms import Terms
 
 # Pairs of training and held-out rows, made only if a method asks for them to tune itself.
@@ -79,6 +80,7 @@ def fit_model(method: Method[FitT], data: Labelled, terms: Terms, seed: int = 0)
 def as_fitted(
     method: Method[Fit], data: Labelled, schema: Schema, fit: AnyFit, findings: Sequence[Finding]
 ) -> Fitted[AnyFit]:
+    refuse_minute(data.table, schema.terms, fit.mean)
     model = Model(
         method.name,
         data.target,

@@ -148,8 +148,13 @@ class Block:
         return self._joined(dense, np.array([columns.min(0).toarray().ravel(), columns.max(0).toarray().ravel()]))
 
     def typical(self, count: int) -> Floats:
-        """Each dense term's median over `count` evenly spaced rows, and 0 for sparse ones. Outliers do not move it."""
-        rows = np.sort(self.dense[:: len(self) // count + 1], axis=0)
+        """Each dense term's median over `count` rows, evenly spaced by weight, and 0 for sparse ones."""
+        if self.weights is None:
+            spaced = self.dense[:: len(self) // count + 1]
+        else:
+            reached = self.weights.cumsum()
+            spaced = self.dense[reached.searchsorted((np.arange(count) + 0.5) / count * reached[-1])]
+        rows = np.sort(spaced, axis=0)
         return self.spread(rows[len(rows) // 2])
 
     def to_dense(self) -> Floats:

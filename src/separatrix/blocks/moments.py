@@ -106,6 +106,7 @@ def _moments(block: Block, n_classes: int, form: Form, anchored: bool) -> Moment
     """With sums s and products G about an anchor a: m = a + s / n and S = G - s s' / n.
 
     An anchor that is itself a row leaves exact zeros in a column that is constant within the class.
+    It is the heaviest row, as a light one may lie any distance from the mean.
     """
     weight = np.bincount(block.classes, block.weights, n_classes).astype(np.float64)
     anchor = np.zeros((n_classes, block.dense.shape[1]))
@@ -125,7 +126,7 @@ def _moments(block: Block, n_classes: int, form: Form, anchored: bool) -> Moment
                 continue
             part = ordered.take(slice(first, last))
             if anchored:
-                anchor[k] = part.dense[0]
+                anchor[k] = part.dense[0 if part.weights is None else part.weights.argmax()]
                 part.dense -= anchor[k]
             sums[k] = part.sums(row_weights[:, first:last])
             if form == "each":

@@ -11,6 +11,7 @@ from sklearn.base import TransformerMixin
 from separatrix.blocks.block import Floats
 from separatrix.estimators.base import LinearScore, Probabilistic
 from separatrix.findings import DataError
+from separatrix.fitting import fit_model
 from separatrix.gaussian.batches import Batches, add_batch, fit_batches
 from separatrix.gaussian.lda import Linear, LinearFit
 from separatrix.gaussian.least_squares import Indicators
@@ -20,7 +21,7 @@ from separatrix.gaussian.spec import Divisor, Gaussian, GaussianFit, Share, chec
 from separatrix.model.score import Score
 from separatrix.tables.columns import as_levels, label_text, level_text
 from separatrix.tables.frames import as_column
-from separatrix.tables.labelled import Labelled
+from separatrix.tables.labelled import Labelled, sorted_labels
 from separatrix.tables.terms import Terms
 
 Priors = Mapping[Any, float] | Sequence[float] | Floats | None
@@ -33,23 +34,24 @@ class _Gaussian(Probabilistic):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to a table, forgetting any earlier batches. A weight counts copies of its row."""
-        super().fit(X, y, sample_weight)
+        data = self._labelled(X, y, sample_weight)
+        fitted = fit_model(self._method(data), data, self._terms())
         self._batches = None
-        return self
+        return self._keep(fitted, data)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add a batch of rows. The first batch fixes the terms, and `classes` if it lacks some of them."""
         started = hasattr(self, "model_")
-        labels = None if classes is None else np.sort(as_levels(as_column(classes, "classes")).values)
+        labels = None if classes is None else sorted_labels(as_levels(as_column(classes, "classes")).values, "classes")
         if started and labels is not None and labels.tolist() != self.classes_.tolist():
             raise DataError(f"classes is {labels.tolist()}, but was {self.classes_.tolist()} in the first batch.")
         data = self._labelled(X, y, sample_weight, labels=self.classes_ if started else labels)
         so_far = (self._batches or Batches(self.model_.schema, self._fit.mergeable())) if started else None
         method = self._method(data)
         batches = add_batch(method, so_far, data, self._terms())
-        self._keep(fit_batches(method, batches, data), data, self.findings_ if started else ())
-        self._batches = batches
-        return self
+        fitted = fit_batches(method, batches, data)
+        self._batches = batches  # before the findings are raised, as a filter may turn them into errors
+        return self._keep(fitted, data, self.findings_ if started else ())
 
     @property
     def priors_(self) -> Floats:
@@ -83,13 +85,16 @@ class _Gaussian(Probabilistic):
         if self.priors is None:
             return None
         labels = data.label_texts()
-        if hasattr(self.priors, "items"):
-            spelled = {level_text(label): label_text(label) for label in data.labels}
-            given = {spelled.get(level_text(k), label_text(k)): float(p) for k, p in self.priors.items()}
-        elif np.shape(self.priors) == (len(labels),):
-            given = dict(zip(labels, map(float, self.priors), strict=True))
-        else:
-            raise DataError(f"priors is {self.priors!r}. Give one number for each of the {len(labels)} classes.")
+        try:
+            if hasattr(self.priors, "items"):
+                spelled = {level_text(label): label_text(label) for label in data.labels}
+                given = {spelled.get(level_text(k), label_text(k)): float(p) for k, p in self.priors.items()}
+            else:
+                given = dict(zip(labels, map(float, np.asarray(self.priors).tolist()), strict=True))
+        except (TypeError, ValueError):
+            raise DataError(
+                f"priors is {self.priors!r}. Give one number for each of the {len(labels)} classes."
+            ) from None
         return checked_priors(given, labels)
 
 

@@ -28,6 +28,7 @@ from separatrix.findings import Finding, quoted
 Build = Callable[[Moments], Floats]
 
 _SINGULAR = 1e11  # a variance inflation that sums of products cannot tell from infinity
+_NO_SPREAD = 1e-26  # of the table's variance: the rounding of its cells. Another class may truly spread far wider
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -42,7 +43,7 @@ class Spread:
 
     def flat(self, variances: Floats) -> Mask:
         """Which terms vary in the table but not in these variances, of shape (..., p)."""
-        small = is_flat(variances, self.class_size) | (variances < RANK_TOLERANCE * self.variance)
+        small = is_flat(variances, self.class_size) | (variances < _NO_SPREAD * self.variance)
         return small & ~self.constant
 
     def target(self, pooled: Floats) -> Floats:

@@ -88,7 +88,7 @@ class Gaussian:
 
 
 def check_share(name: str, value: object) -> None:
-    if value != "auto" and not (isinstance(value, Real) and 0 <= float(value) <= 1):
+    if not (0 <= float(value) <= 1 if isinstance(value, Real) else isinstance(value, str) and value == "auto"):
         raise DataError(f"{name} is {value!r}. Give a number from 0 to 1, or 'auto'.")
 
 

@@ -11,7 +11,7 @@ log-odds against the first, eta_i = theta z_i and p_i = softmax(0, eta_i). Over 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial, reduce
 
 import numpy as np
 
@@ -25,6 +25,7 @@ Sums = tuple[float, Floats, Floats | None]  # loss, gradient and Hessian
 
 _NEAR = 1e2  # the remoteness that a Hessian, which squares it, can bear
 _FAR = 1e6  # and that a gradient can
+_MOST_HELD = 1 << 21  # doubles in one array of values for each row and class, or pair of classes
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -49,11 +50,12 @@ class Likelihood:
         return Point(theta, loss, gradient, None if hessian is None else Cholesky(hessian))
 
     def sums(self, theta: Floats, curved: bool) -> Sums:
+        held = len(theta) * (len(theta) + 1) // 2 if curved else len(theta)
         if (basis := self._foldable(_NEAR if curved else _FAR)) is None:
-            loss, gradient, grams = self.fold(lambda block: _design_sums(block, theta, curved), _add)
+            loss, gradient, grams = self.fold(_in_pieces(partial(_design_sums, theta, curved), held), _add)
         else:
             intercept, coef = basis.unfold(theta)
-            loss, raw, grams = self.rows.fold(lambda block: _raw_sums(block, intercept, coef, curved), _add)
+            loss, raw, grams = self.rows.fold(_in_pieces(partial(_raw_sums, intercept, coef, curved), held), _add)
             gradient = basis.design_sums(raw[: len(theta)])
             grams = None if grams is None else basis.design_grams(raw[len(theta) :], grams)
         return loss, gradient, None if grams is None else _hessian(grams, len(theta))
@@ -79,12 +81,24 @@ def _add(a: Sums, b: Sums) -> Sums:
     return a[0] + b[0], a[1] + b[1], None if a[2] is None or b[2] is None else np.add(a[2], b[2], out=a[2])
 
 
-def _design_sums(block: Block, theta: Floats, curved: bool) -> Sums:
+def _in_pieces(compute: Callable[[Block], Sums], held: int) -> Callable[[Block], Sums]:
+    """Bound the memory of work that holds `held` doubles for each row, which grows as the square of the classes."""
+    size = max(_MOST_HELD // held, 32)
+
+    def of_block(block: Block) -> Sums:
+        if len(block) <= size:
+            return compute(block)
+        return reduce(_add, (compute(block.take(slice(at, at + size))) for at in range(0, len(block), size)))
+
+    return of_block
+
+
+def _design_sums(theta: Floats, curved: bool, block: Block) -> Sums:
     loss, residuals, curvatures = row_terms(block.log_odds(theta), block, curved)
     return loss, block.sums(residuals), None if curvatures is None else block.grams(curvatures)
 
 
-def _raw_sums(block: Block, intercept: Floats, coef: Floats, curved: bool) -> Sums:
+def _raw_sums(intercept: Floats, coef: Floats, curved: bool, block: Block) -> Sums:
     """Sums over [1, x]: of the residuals, and below them of the curvatures."""
     log_odds = block.log_odds(coef)
     log_odds += intercept[:, None]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from separatrix.blocks.block import Floats, Ints, Mask
-from separatrix.findings import CellTypeError
+from separatrix.findings import CellTypeError, DataError
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -18,12 +18,14 @@ class Numbers:
 
     values: NDArray[Any]
     gaps: Mask | None = None
+    exact: "Levels | None" = None  # the cells as labels, where they are whole numbers too long for a double
 
     def __len__(self) -> int:
         return len(self.values)
 
     def take(self, rows: Ints) -> "Numbers":
-        return Numbers(self.values[rows], None if self.gaps is None else self.gaps[rows])
+        exact = None if self.exact is None else self.exact.take(rows)
+        return Numbers(self.values[rows], None if self.gaps is None else self.gaps[rows], exact)
 
     def missing(self) -> Mask:
         return np.isnan(self.values) if self.gaps is None else self.gaps
@@ -57,7 +59,7 @@ class Levels:
 
     def holds_dates(self) -> bool:
         timed = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
-        return len(self.values) > 0 and isinstance(self.values[0], timed)
+        return any(isinstance(value, timed) or hasattr(value, "to_timestamp") for value in self.values[:1])
 
     def sorted(self) -> "Levels":
         order = np.argsort(self.values, kind="stable")
@@ -65,6 +67,8 @@ class Levels:
 
 
 Column: TypeAlias = Numbers | Levels
+
+LONGEST_WHOLE = 1 << 53  # from here on, a double cannot tell neighbouring whole numbers apart
 
 _BOOLEANS = np.array([False, True])
 
@@ -94,6 +98,8 @@ def as_levels(column: Column) -> Levels:
     """Treat each distinct value as a level."""
     if isinstance(column, Levels):
         return column
+    if column.exact is not None:
+        return column.exact
     values = column.values
     if column.gaps is not None or values.dtype.kind == "f" or len(values) == 0:
         return _without(values, column.missing())
@@ -122,7 +128,7 @@ def label_text(value: Any) -> str:
     """A value as a CSV file spells it."""
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
-    return value.decode() if isinstance(value, bytes) else str(value)
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
 
 def _without(values: NDArray[Any], missing: Mask) -> Levels:
@@ -168,9 +174,7 @@ def from_distinct(codes: Ints, distinct: list[Any], name: str) -> Column:
     if distinct and all(isinstance(value, bool | np.bool_) for value in distinct):
         return booleans(np.array(distinct)[codes], codes < 0)
     if all(isinstance(value, numbers.Number) for value in distinct):
-        if distinct and all(isinstance(value, numbers.Integral) and abs(int(value)) < 1 << 63 for value in distinct):
-            return Numbers(np.array(distinct, dtype=np.int64)[codes], codes < 0)
-        return Numbers(np.array([*distinct, np.nan], dtype=np.float64)[codes])
+        return _from_numbers(codes, distinct, name)
     try:
         return Levels(codes, np.fromiter(distinct, object, len(distinct))).sorted()
     except TypeError:
@@ -179,6 +183,26 @@ def from_distinct(codes: Ints, distinct: list[Any], name: str) -> Column:
             f"{name!r} holds cells of type {kinds}, which cannot be put in order. "
             "Make the whole column numbers or text, with None or NaN for a missing cell."
         ) from None
+
+
+def _from_numbers(codes: Ints, distinct: list[Any], name: str) -> Numbers:
+    kinds = set(map(type, distinct))
+    if any(issubclass(kind, complex | np.complexfloating) for kind in kinds):
+        raise CellTypeError(f"Complex data not supported: {name!r} holds complex numbers. Give real numbers or text.")
+    if kinds and all(issubclass(kind, numbers.Integral) for kind in kinds) and max(map(abs, distinct)) < 1 << 63:
+        return Numbers(np.array(distinct, dtype=np.int64)[codes], codes < 0)
+    try:
+        doubles = np.array([*distinct, np.nan], dtype=np.float64)
+    except OverflowError:
+        raise DataError(f"{name!r} holds a number past 1e308. Correct that cell, or leave it empty.") from None
+    long = [distinct[place] for place in np.flatnonzero(np.isfinite(doubles) & (np.abs(doubles) >= LONGEST_WHOLE))]
+    if (
+        all(isinstance(value, float) for value in long)
+        or (np.floor(doubles) < doubles).any()
+        or np.isinf(doubles).any()
+    ):
+        return Numbers(doubles[codes])
+    return Numbers(doubles[codes], exact=Levels(codes, np.fromiter(map(int, distinct), object)).sorted())
 
 
 def _is_missing(cell: Any) -> bool:

@@ -11,7 +11,7 @@ from separatrix.blocks.block import Block, Csr, Floats, Ints, SparsePart
 from separatrix.blocks.fold import spans
 from separatrix.blocks.rows import HeldRows, LocalRows, NotFiniteError, Rows
 from separatrix.findings import DataError, Finding, counted, quoted, suggestion
-from separatrix.tables.columns import as_levels, level_text
+from separatrix.tables.columns import LONGEST_WHOLE, as_levels, level_text
 from separatrix.tables.labelled import Labelled
 from separatrix.tables.schema import MISSING, Category, Number, Schema
 from separatrix.tables.splines import spline_terms
@@ -197,7 +197,7 @@ def _respelled(text: str, column: Category) -> str:
     if column.cells == "boolean":
         return {"1": "true", "0": "false"}.get(text, text.lower())
     try:
-        return level_text(float(text)) if column.cells == "number" else text
+        return level_text(float(text)) if column.cells == "number" and abs(float(text)) < LONGEST_WHOLE else text
     except ValueError:
         return text
 

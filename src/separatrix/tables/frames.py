@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from separatrix.findings import CellTypeError, DataError, quoted
-from separatrix.tables.columns import Column, Levels, Numbers, booleans, from_array, from_distinct
+from separatrix.tables.columns import LONGEST_WHOLE, Column, Levels, Numbers, booleans, from_array, from_distinct
 from separatrix.tables.table import Table, positional_names
 
 if TYPE_CHECKING:
@@ -24,14 +24,18 @@ def as_table(data: Any) -> Table:
     library = _library(data)
     if library == "pandas" and data.ndim == 2:
         return _from_pandas(data)
-    if library in ("polars", "pyarrow") and hasattr(data, "columns"):
+    if library in ("polars", "pyarrow") and hasattr(type(data), "columns"):
         import polars as pl
 
         _check_names(data.column_names if library == "pyarrow" else ())
         return _from_polars(data.collect() if isinstance(data, pl.LazyFrame) else pl.DataFrame(data))
     if library == "scipy":
         raise DataError("Sparse input is not supported. Pass a dense array, with X.toarray().")
-    return _from_matrix(_as_array(data))
+    if (matrix := _as_array(data)).ndim == 0:
+        raise DataError(
+            f"X is a {type(data).__name__}. Give an array, a list of rows, or a pandas, Polars or Arrow table."
+        )
+    return _from_matrix(matrix)
 
 
 def as_column(data: Any, name: str) -> Column:
@@ -42,7 +46,7 @@ def as_column(data: Any, name: str) -> Column:
         return table.column(table.names[0])
     if library == "pandas" and data.ndim == 1:
         return _pandas_column(data, name)
-    if library in ("polars", "pyarrow") and not hasattr(data, "columns"):
+    if library in ("polars", "pyarrow") and hasattr(data, "__len__") and not hasattr(type(data), "columns"):
         import polars as pl
 
         return _polars_column(pl.Series(name, data))
@@ -69,8 +73,9 @@ def _as_array(data: Any) -> NDArray[Any]:
         values = np.asarray(data)
     except ValueError:
         raise DataError("The rows have different lengths. Give every row one cell for each column.") from None
-    # NumPy would turn the numbers and NaNs in a mixed list into text.
-    return np.array(data, dtype=object) if values.dtype.kind == "U" and values is not data else values
+    # In a mixed list, NumPy would turn numbers and NaNs into text, or round long whole numbers.
+    rounded = isinstance(data, list | tuple) and values.dtype == float and (np.abs(values) >= LONGEST_WHOLE).any()
+    return np.array(data, dtype=object) if rounded or (values.dtype.kind == "U" and values is not data) else values
 
 
 def _from_matrix(matrix: NDArray[Any]) -> Table:
@@ -119,6 +124,8 @@ def _pandas_column(series: Any, name: str) -> Column:
         return from_array(series.to_numpy(), name)
     if dtype.name == "category":
         return Levels(getattr(series, "array", series).codes, dtype.categories.to_numpy())
+    if dtype.name.startswith("Sparse"):
+        return from_array(np.asarray(series), name)
     if dtype.kind in "iufb":
         values = series.to_numpy(dtype=dtype.numpy_dtype, na_value=False if dtype.kind == "b" else 0)
         gaps = np.asarray(series.isna())
@@ -127,14 +134,18 @@ def _pandas_column(series: Any, name: str) -> Column:
         return booleans(values, gaps) if dtype.kind == "b" else Numbers(values, gaps)
     if isinstance(dtype, np.dtype):
         return from_array(series.to_numpy(), name)
+    if dtype.type in (list, dict):
+        return from_array(np.fromiter(series.tolist(), object, len(series)), name)
     codes, distinct = series.factorize()
     return from_distinct(codes, distinct.tolist(), name)
 
 
 def _from_polars(frame: "pl.DataFrame") -> Table:
+    import polars as pl
+
     matrix = None
     if 0 < frame.height * frame.width <= _SMALL and all(
-        dtype.is_float() or dtype.is_integer() for dtype in set(frame.dtypes)
+        dtype.is_float() or (dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)) for dtype in set(frame.dtypes)
     ):
         matrix = frame.to_numpy()
     return Table(tuple(frame.columns), frame.height, lambda name: _polars_column(frame[name]), matrix)
@@ -144,10 +155,11 @@ def _polars_column(series: "pl.Series") -> Column:
     import polars as pl
 
     dtype = series.dtype
-    if dtype.is_nested() or dtype == pl.Object:
+    wide = dtype.is_decimal() or dtype in (pl.Null, pl.Int128, pl.UInt128)
+    if wide and not (np.abs(doubles := series.cast(pl.Float64).to_numpy()) >= LONGEST_WHOLE).any():
+        return Numbers(doubles)
+    if wide or dtype.is_nested() or dtype == pl.Object:
         return from_array(np.fromiter(series.to_list(), object, len(series)), series.name)
-    if dtype.is_decimal() or dtype in (pl.Null, pl.Int128, pl.UInt128):
-        return Numbers(series.cast(pl.Float64).to_numpy())
     if dtype.is_float() or (dtype.is_integer() and not series.has_nulls()):
         if series.n_chunks() <= 1:
             return Numbers(series.to_numpy())

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from separatrix.blocks.block import Floats, Ints, Mask
-from separatrix.findings import DataError, Finding, counted, quoted
+from separatrix.findings import CellTypeError, DataError, Finding, counted, quoted
 from separatrix.tables.columns import Column, Levels, Numbers, as_levels, label_text
 from separatrix.tables.limits import MOST_CLASSES
 from separatrix.tables.survey import incomplete_rows
@@ -86,8 +86,7 @@ def labelled(
         row_weights = None if row_weights is None else row_weights[kept]
     totals = levels.totals(row_weights)
     if labels is None:
-        present = np.flatnonzero(totals)
-        labels = np.sort(levels.values[present], kind="stable")
+        labels = sorted_labels(levels.values[totals > 0], name)
         _check_classes(labels, totals.sum() if row_weights is None else max(totals.sum(), table.count), name)
     classes = _recode(levels, totals, labels, name)
     if len(labels) != len(totals) or (labels != levels.values).any():
@@ -107,6 +106,15 @@ def labelled(
         None if offset is None else row_offsets(table, offset),
         None if times is None else _ranks(table, times, "time"),
     )
+
+
+def sorted_labels(values: NDArray[Any], name: str) -> NDArray[Any]:
+    try:
+        return np.sort(values, kind="stable")
+    except TypeError:
+        raise CellTypeError(
+            f"The labels of {name!r}, {quoted(values.tolist())}, cannot be put in order. Make them all numbers or text."
+        ) from None
 
 
 def _check_shapes(table: Table, others: dict[str, Column | None]) -> None:
@@ -132,7 +140,7 @@ def _row_weights(table: Table, column: Column) -> Floats:
     if not isinstance(column, Numbers):
         raise DataError("The weights are not numbers. Give each row's count, 0 or more.")
     weights = column.with_nan().astype(np.float64, copy=False)
-    if not (weights.min() >= 0 and weights.max() < np.inf):
+    if not (weights.min() >= 0 and (heaviest := weights.max()) < np.inf):
         row = int(np.argmin((weights >= 0) & (weights < np.inf)))
         value = weights[row]
         fault = "missing" if np.isnan(value) else f"negative ({value:g})" if value < 0 else "infinite"
@@ -140,8 +148,10 @@ def _row_weights(table: Table, column: Column) -> Floats:
             f"The weight of row {table.row_number(row):,} is {fault}. A weight counts copies of its row: "
             "give a finite number, 0 or more."
         )
-    if not weights.any():
+    if heaviest == 0:
         raise DataError("Every weight is zero, so there are no rows to fit. Give some rows a positive weight.")
+    if not 1e-300 <= heaviest <= 1e300:
+        raise DataError(f"The largest weight is {heaviest:g}, too extreme to sum. Scale the weights to counts of rows.")
     return weights
 
 

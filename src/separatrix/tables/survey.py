@@ -55,6 +55,21 @@ def _refuse_enormous(table: Table, names: tuple[str, ...], span: slice, cells: F
         )
 
 
+def refuse_minute(table: Table, terms: tuple[str, ...], means: Floats) -> None:
+    """Refuse a column whose squares underflow, as it would pass for constant. Its mean gives it away unread."""
+    sizes = np.abs(means)
+    if sizes.min(initial=1.0) >= 1 / LARGEST:
+        return
+    for name in (terms[place] for place in np.flatnonzero((sizes > 0) & (sizes < 1 / LARGEST))):
+        if name in table.names and table.is_numeric(name):
+            cells = table.numbers((name,))(slice(0, table.count))
+            if 0 < (spread := np.fmax.reduce(cells, None) - np.fmin.reduce(cells, None)) < 1 / LARGEST:
+                raise DataError(
+                    f"The values of column {name!r} differ by only {spread:g}, so their squares underflow. "
+                    "Change its unit, or take its logarithm."
+                )
+
+
 def refuse_missing(table: Table, name: str) -> None:
     """The error for missing="raise"."""
     missing = table.column(name).missing()

@@ -1,8 +1,11 @@
 """The user's choices about how columns enter a model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Literal, get_args
+
+import numpy as np
 
 from separatrix.findings import DataError, quoted
 
@@ -35,12 +38,18 @@ class Terms:
     def __post_init__(self) -> None:
         for name in ("categorical", "splines", "interactions", "merge_spellings"):
             given = getattr(self, name)
-            object.__setattr__(self, name, (given,) if isinstance(given, str | int) else tuple(given))
+            listed = isinstance(given, Iterable) and not isinstance(given, str)
+            columns = tuple(given) if listed else () if given is None else (given,)
+            if any(isinstance(column, bool | np.bool_) for column in columns):
+                raise DataError(f"{name} holds True or False. Give the columns' names or positions, not a mask.")
+            object.__setattr__(self, name, columns)
+        if self.reference is not None and not isinstance(self.reference, Mapping):
+            raise DataError(f"reference is {self.reference!r}. Give a mapping from column to level.")
         if self.knots not in (3, 4, 5):
             raise DataError(f"knots is {self.knots!r}. A spline takes 3, 4 or 5.")
         if self.missing not in get_args(Missing):
             raise DataError(f"missing is {self.missing!r}. Choose from {quoted(get_args(Missing))}.")
-        if not self.min_count >= 0:
+        if not (isinstance(self.min_count, Real) and float(self.min_count) >= 0):
             raise DataError(f"min_count is {self.min_count!r}. Give a number of rows, 0 or more.")
 
 
