@@ -137,6 +137,13 @@ def test_multinomial_tests_and_robust_errors():
     assert_close(alone, robust * np.sqrt(189 / 188), rtol=1e-9)
 
 
+def test_statsmodels_cluster_errors_are_hc1():
+    groups = np.arange(189) % 31
+    peer = smf.logit("low ~ age", BIRTHS.to_pandas()).fit(disp=False, cov_type="cluster", cov_kwds={"groups": groups})
+    found = ours(["age"], options={"groups": groups, "robust": "HC1"}).coefficients["std_error"]
+    assert_close(found.to_numpy(), peer.bse, rtol=1e-7)
+
+
 def test_robust_tests_of_columns():
     peer = smf.logit("low ~ race + age", BIRTHS.to_pandas()).fit(disp=False, tol=1e-13, cov_type="HC0")
     wanted = peer.wald_test_terms(scalar=True).table["statistic"].to_numpy()[1:]

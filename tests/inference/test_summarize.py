@@ -258,6 +258,20 @@ def test_many_separating_columns_get_finite_intervals():
     assert ((found[:, 3] < found[:, 0]) & (found[:, 0] < found[:, 4])).all()
 
 
+def test_a_test_that_finds_a_better_optimum_is_withheld_and_explained():
+    frame = breast_cancer()
+    summary = summary_of(frame.drop("diagnosis"), frame["diagnosis"])
+    assert summary.coefficients["p_value"].has_nulls()
+    assert "better" in str(summary)
+
+
+def test_a_fit_that_did_not_converge_gets_estimates_alone(monkeypatch):
+    monkeypatch.setattr("separatrix.logistic.firth._MOST_STEPS", 1)
+    summary = summary_of(estimator=sx.LogisticRegression(firth=True))
+    assert "stopped short" in summary.notes[0]
+    assert np.isnan(numbers(summary)[:, 1:]).all()
+
+
 def test_an_event_that_is_the_first_class_turns_the_tables_round():
     model = replace(sx.LogisticRegression().fit(X, Y).model_, positive=0)
     found, wanted = sx.summarize(model, X, Y), summary_of(y=1 - Y)

@@ -36,7 +36,7 @@ from separatrix.inference.records import (
     number,
 )
 from separatrix.inference.subject import Subject, require_same, subject_of
-from separatrix.inference.wording import is_shrunk, title, why_untested
+from separatrix.inference.wording import NOT_CONVERGED, is_shrunk, title, why_untested
 from separatrix.logistic.method import Logistic
 from separatrix.logistic.plain import identify
 from separatrix.model.model import Model
@@ -59,6 +59,8 @@ def analyse(model: Model, fit: Fit | None, data: Labelled, request: Request | No
             require_same(data.class_weights, fit.moments.weight, fit.moments.weight, "class sizes")
         if model.method in GAUSSIAN or not model.probabilistic:
             return _from_moments(subject, request)
+        if fit is not None and any(finding.kind == "not_converged" for finding in fit.findings):
+            return Analysis(subject, request, NOT_CONVERGED, loss=loss_of(subject, checked=False))
         if model.settings.get("penalty") != 0 or "firth" not in model.settings:
             return Analysis(subject, request, why_untested(subject, request), loss=loss_of(subject))
         optimum = optimum_of(subject)
@@ -89,8 +91,8 @@ def _method(subject: Subject) -> Method[Fit]:
         return Indicators()
     if subject.model.method == "lda":
         return discriminant.linear_method(subject)
-    penalty, firth = settings.get("penalty", 0.0), settings.get("firth") or "auto"
-    return Logistic(penalty, settings.get("l1_ratio", 0.0), settings.get("standardize", True), firth)
+    penalty, l1_ratio = settings.get("penalty", 0.0), settings.get("l1_ratio", 0.0)
+    return Logistic(penalty, l1_ratio, settings["standardize"], True if settings.get("firth") else "auto")
 
 
 @dataclass(frozen=True, eq=False)
@@ -260,6 +262,8 @@ class Analysis:
         changed = ""
         if fit.settings.get("firth") and not model.settings.get("firth"):
             changed = ", which are separated and so get Firth's estimate"
+        elif "n_steps" in model.settings:
+            changed = ", at the optimum that descent heads for"
         elif is_shrunk(fit.settings) and not is_shrunk(model.settings):
             changed = ", which are too few and so get a shrunk estimate"
         return refitted_coefficients(complete, fit.score, fit.findings), changed

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,7 @@ def marginal_effects(subject: Subject, precision: Precision | None) -> list[Marg
         table = subject.data.table
         changed = Table(table.names, table.count, lambda other: cells if other == name else table.column(other))
         sums = subject.rows_of(changed).fold(lambda block: _summed(basis.design(block), theta), operator.iadd)
-        return sums[classes] / subject.weight
+        return np.asarray(sums[classes] / subject.weight)
 
     found = []
     for column in subject.model.schema.columns:
@@ -69,7 +69,11 @@ def _summed(design: Block, theta: Floats) -> Floats:
     return np.column_stack([shares.sum(axis=1), slopes])
 
 
-def _changes(subject: Subject, column: Number | Category, average: Any) -> Iterator[tuple[str, Floats]]:
+def _changes(
+    subject: Subject,
+    column: Number | Category,
+    average: Callable[[str, Column], Floats],
+) -> Iterator[tuple[str, Floats]]:
     count = len(subject.data)
     if isinstance(column, Category):
         reference = average(column.name, _repeated(column.levels[0], count))
@@ -205,7 +209,7 @@ def _between(
     reach = np.full(len(estimates), np.nan)
     if precision is not None:
         change = np.diff(precision.optimum.basis.design(block).to_dense(), axis=0)
-        reach = precision.critical * precision.errors(np.kron(np.eye(len(estimates)), change))
+        reach = precision.critical * precision.errors(precision.optimum.by_class(change))
     partners = [other for pair in subject.model.schema.interactions if name in pair for other in pair if other != name]
     held = " and ".join(f"{other} = {typical[other]}" for other in partners)
     text = f"{high:.4g} vs {low:.4g}" + (f", at {held}" if held else "")

@@ -58,8 +58,9 @@ def hats(block: Block, shares: Floats, forms: Floats) -> tuple[Floats, Floats]:
 def left_out(hat: Floats, residuals: Floats) -> Floats:
     """(I - hat)^-1 r, of shape (K - 1, n): each row's residual, one Newton step after leaving it out."""
     if len(residuals) == 1:
-        return residuals / (1 - hat[:, 0, 0])  # type: ignore[no-any-return]
-    return np.linalg.solve((1 + 1e-15) * np.eye(len(residuals)) - hat, residuals.T[:, :, None])[:, :, 0].T
+        return residuals / (1 - hat[:, 0, 0])
+    solved = np.linalg.solve((1 + 1e-15) * np.eye(len(residuals)) - hat, residuals.T[:, :, None])
+    return np.asarray(solved[:, :, 0].T, dtype=np.float64)
 
 
 def influence_of(subject: Subject, optimum: Optimum) -> Influence:

@@ -50,7 +50,11 @@ class Optimum:
 
     def contrasts(self, places: Ints | None = None) -> Floats:
         """The rows that give those coefficients from flattened theta, class by class. Place 0 is the intercept."""
-        return np.kron(np.eye(len(self.theta)), self.to_terms if places is None else self.to_terms[places])
+        return self.by_class(self.to_terms if places is None else self.to_terms[places])
+
+    def by_class(self, rows: Floats) -> Floats:
+        """Apply rows of shape (m, q) to each class's part of flattened theta: shape ((K - 1) m, P)."""
+        return np.asarray(np.kron(np.eye(len(self.theta)), rows), dtype=np.float64)
 
 
 def log_odds_coefficients(subject: Subject) -> Floats:
@@ -104,17 +108,17 @@ def _checked(
     return Optimum(likelihood, basis, objective, point, least, plain.value, information, to_terms, subject.unit)
 
 
-def loss_of(subject: Subject) -> float:
+def loss_of(subject: Subject, checked: bool = True) -> float:
     """The summed log loss of a model that is not the likelihood's optimum.
 
-    A penalised model must meet its own optimality conditions on these rows. For term j with variance v,
+    If `checked`, a penalised model must meet its own optimality conditions on these rows. For term j with variance v,
 
         g_j + n lambda (1 - alpha) v b_j + n lambda alpha sqrt(v) s = 0,  s the sign of b_j, or in [-1, 1] at 0
     """
     model, terms = subject.model, len(subject.layout.terms)
     likelihood = Likelihood(subject.rows, Basis(np.arange(terms), np.zeros(terms)), 0.0)
     loss, gradient, _ = likelihood.sums(log_odds_coefficients(subject), curved=False)
-    if not model.settings.get("penalty"):
+    if not (checked and model.settings.get("penalty")):
         return loss
     coef = model.score.coef[1:] - model.score.coef[0]
     if len(gradient) > 1:  # the penalty is on all K rows

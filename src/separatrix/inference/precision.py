@@ -70,7 +70,7 @@ def precision_of(subject: Subject, optimum: Optimum, request: Request) -> Precis
         return _robust(subject, optimum, request)
     size, level = optimum.theta.size, f"{100 * request.level:g}%"
     work = subject.rows.count * size * (size**2 + 1_000)
-    covariance, profiled = optimum.covariance(), np.arange(size)
+    profiled: Ints = np.arange(size)
     if request.intervals == "wald":
         profiled, note = profiled[:0], f"Intervals are {level} Wald intervals."
     elif request.intervals == "auto" and work > (_SMALL_FOR_FIRTH if optimum.firth else _SMALL):
@@ -89,7 +89,7 @@ def precision_of(subject: Subject, optimum: Optimum, request: Request) -> Precis
             note += " Terms that few rows determine get penalised profile intervals and tests all the same."
         else:
             note += " Wald intervals and tests are poor for a term that separates the classes."
-    return Precision(optimum, covariance, False, size, profiled, request.critical, [note])
+    return Precision(optimum, optimum.covariance(), False, size, profiled, request.critical, [note])
 
 
 def _thin(subject: Subject, optimum: Optimum) -> Ints:

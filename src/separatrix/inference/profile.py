@@ -36,7 +36,7 @@ class _Projected:
     def solve(self, gradient: Floats) -> Floats:
         flat = gradient.ravel()
         step = self._metric.solve(flat - (self.paths @ flat) @ self._constraints)
-        return (step - (self._constraints @ step) @ self.paths).reshape(gradient.shape)  # type: ignore[no-any-return]
+        return (step - (self._constraints @ step) @ self.paths).reshape(gradient.shape)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -189,8 +189,7 @@ class Summary:
         shown = self.coefficients
         if shown["interval"].drop_nulls().n_unique() < 2:
             shown = shown.drop("interval")
-        left_out = ["A term with no estimate is constant or collinear, so the fit left it out."]
-        sections.append(Section("Coefficients", shown, left_out if shown["estimate"].has_nulls() else ()))
+        sections.append(Section("Coefficients", shown, _gap_lines(shown)))
         if analysis.precision is not None and not analysis.quick_tests:
             later = "On a table this large they take a while: ask for .tests, .nonlinearity or .interactions."
             sections.append(Section("Tests of columns", lines=[later]))
@@ -227,6 +226,18 @@ class Summary:
             test = f"M {figure(box.m)}, chi-squared {figure(box.chi_squared)} on {box.df} df, p {p_text(box.p_value)}."
             sections.append(Section("Box's M", lines=[test, box.advice]))
         return sections
+
+
+def _gap_lines(coefficients: pl.DataFrame) -> list[str]:
+    lines = []
+    if coefficients["estimate"].has_nulls():
+        lines.append("A term with no estimate is constant or collinear, so the fit left it out.")
+    if any(column.has_nulls() for column in coefficients.drop_nulls("std_error").select("p_value", "lower", "upper")):
+        lines.append(
+            "The search for some test or interval failed, or found a better optimum than the fit's. Where many "
+            "columns separate the classes there can be several: trust no single coefficient, and prefer ridge."
+        )
+    return lines
 
 
 def _fit_lines(fit: Goodness) -> list[str]:

@@ -8,6 +8,10 @@ import numpy as np
 from separatrix.inference.precision import Request
 from separatrix.inference.subject import Subject
 
+NOT_CONVERGED = (
+    "There are no p-values or intervals: the fit stopped short of its optimum. Check for extreme outliers and "
+    "nearly identical columns."
+)
 _NAMES = {
     "lda": "Linear discriminant analysis",
     "qda": "Quadratic discriminant analysis",

@@ -62,7 +62,7 @@ def forest_data(analysis: Analysis) -> Forest:
     ratios = [ratio for ratio in analysis.odds_ratios or () if ratio.odds_ratio]
     if not ratios:
         raise DataError("This model has no odds ratios. Fit logistic regression or LDA, on a column that varies.")
-    logs = np.log([[r.lower or r.odds_ratio, r.upper or r.odds_ratio] for r in ratios])
+    logs = np.log(np.array([[r.lower or r.odds_ratio, r.upper or r.odds_ratio] for r in ratios], dtype=float))
     shown = np.sort(np.argsort(np.minimum(-logs[:, 0], logs[:, 1]), kind="stable")[:_MOST_RATIOS])
     title = analysis.overview.title if analysis.linear is None else f"Odds against {analysis.subject.baseline!r}"
     return Forest(title, [ratios[i] for i in shown], len(ratios) - len(shown), _level(analysis))
@@ -83,7 +83,7 @@ def draw_forest(data: Forest, ax: "Axes | None" = None) -> "Axes":
             ax.plot(
                 [max(r.lower, 1e-30), min(r.upper or 1e30, 1e30)], [height] * 2, color=style.colour(k), linewidth=1.5
             )
-        ax.plot(r.odds_ratio, height, color=style.colour(k), marker=style.marker(k), markersize=5)
+        ax.plot(r.odds_ratio or np.nan, height, color=style.colour(k), marker=style.marker(k), markersize=5)
     values = [1.0, *(value for r in data.ratios for value in (r.lower, r.odds_ratio, r.upper) if value)]
     estimates = [r.odds_ratio for r in data.ratios if r.odds_ratio]
     low, high = max(min(values), min(1 / _WIDEST, *estimates)), min(max(values), max(_WIDEST, *estimates))
