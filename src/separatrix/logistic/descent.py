@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import ROUND_DOWN, Context
+from functools import partial
 from time import monotonic
 from typing import ClassVar, Literal
 
@@ -18,11 +19,12 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from separatrix.blocks.block import Floats, Ints
+from separatrix.blocks.fold import each
 from separatrix.blocks.rank import constant_findings
 from separatrix.blocks.rows import Rows
 from separatrix.findings import DataError, Finding, counted
 from separatrix.fitting import Fit, Holdouts
-from separatrix.logistic.descent_design import Design, design_of, lipschitz_bound, loop_for, products
+from separatrix.logistic.descent_design import Design, design_of, lipschitz_bound, loop_for
 from separatrix.logistic.method import MOST_PARAMETERS, _said, _separation_finding, _too_wide
 from separatrix.logistic.plain import Separated, identify, maximise
 from separatrix.logistic.separation import classifies_all
@@ -31,7 +33,7 @@ from separatrix.model.score import Score
 StepSize = float | Literal["auto"]
 
 QUIET_SECONDS = 0.5  # a shorter run shows no progress bar
-_BURST = 50_000_000  # products between two looks at the clock and at Ctrl-C
+_BURST = 200_000_000  # products between two looks at the clock and at Ctrl-C
 _MOST_RECORDED = 500_000_000  # numbers in a history: 4 GB
 _ROUNDING = 1e-12  # of the loss
 
@@ -91,29 +93,43 @@ class Descent:
         return DescentFit(Score(intercept, coef), design.mean, settings, findings, history, 2 / bound)
 
     def _descend(self, design: Design, size: float, safe: float) -> tuple[History, Floats, int]:
-        """The history, the last theta, and the number of steps that raised the loss, recorded or not."""
-        later = len(design.likelihood.rows.class_weights) - 1
-        history, advance = self._blank(design, later), loop_for(design, self.validation)
-        theta, rates = np.zeros((later, len(design.kept) + 1)), size * (np.eye(later) + (later > 1))
-        burst, rises, previous = 1 + _BURST // (products(design, self.validation) + 2_000), 0, math.inf
+        """The history, the last theta, and the number of steps that raised the loss, recorded or not.
+
+        Steps are taken in short bursts, between which Ctrl-C is heard. A second thread records each burst
+        during the next, unless the passes themselves use the threads.
+        """
+        rows = design.likelihood.rows
+        later, train = len(rows.class_weights) - 1, loop_for(design, rows)
+        history = self._blank(design, later)
+        held_out = None if self.validation is None else loop_for(design, self.validation)
+        theta, rates = np.zeros((later, len(design.kept) + 1)), np.full((later, later), size * (later > 1))
+        np.fill_diagonal(rates, size * min(later, 2))
+        burst = 1 + _BURST // (train.products + (held_out.products if held_out else 0))
+
+        def record(start: int, path: Floats, losses: Floats) -> None:
+            span = slice(*history.step.searchsorted([start, start + len(losses)]))
+            recorded = history.step[span] - start
+            path, history.train[span] = path[recorded], losses[recorded]
+            history.intercept[span], history.coef[span] = design.unfold(path)
+            _require_finite(history.intercept[span], size, safe)
+            if held_out is not None and history.validation is not None:
+                history.validation[span] = held_out.losses_along(path)
+                _require_finite(history.validation[span], size, safe)
+
+        rises, previous, waiting = 0, math.inf, list[Callable[[], None]]()
         with _progress(self.n_steps) as show, np.errstate(all="ignore"):
             for start in range(0, self.n_steps + 1, burst):
-                stop = min(start + burst, self.n_steps + 1)
-                span = slice(*history.step.searchsorted([start, stop]))
-                recorded = history.step[span] - start
-                losses, path = np.zeros((2, stop - start)), np.empty((len(recorded), *theta.shape))
-                advance(theta, rates, recorded, losses, path)
-                history.intercept[span], history.coef[span] = design.unfold(path)
-                if not all(np.isfinite(part).all() for part in (losses, theta, history.intercept[span])):
-                    finding = _diverged(f"Steps of size {size:g} take the coefficients past the largest number", safe)
-                    raise DataError(finding.message, [finding])
-                history.train[span] = losses[0, recorded]
-                if history.validation is not None:
-                    history.validation[span] = losses[1, recorded]
-                rises += np.count_nonzero(np.diff(losses[0], prepend=previous) > _ROUNDING * (1 + losses[0]))
-                previous = losses[0, -1]
-                show(stop - 1, previous)
-        return history, path[-1], int(rises)
+                losses = np.empty(min(burst, self.n_steps + 1 - start))
+                path = np.empty((len(losses), *theta.shape))
+                tasks: list[Callable[[], None]] = [partial(train.advance, theta, rates, path, losses), *waiting]
+                for together in [tasks] if train.compiled else [[task] for task in tasks]:
+                    each(together, lambda task: task())
+                _require_finite(losses, size, safe)
+                rises += int(np.count_nonzero(np.diff(losses, prepend=previous) > _ROUNDING * (1 + losses)))
+                previous, waiting = losses[-1], [partial(record, start, path, losses)]
+                show(start + len(losses) - 1, previous)
+            each(waiting, lambda task: task())
+        return history, path[-1], rises
 
     def _blank(self, design: Design, later: int) -> History:
         count, shape = 1 + -(-self.n_steps // self.every), (later + (later > 1), len(design.mean))
@@ -152,6 +168,12 @@ def _progress(total: int) -> Iterator[Callable[[int, float], None]]:
             bar.stop()
 
 
+def _require_finite(values: Floats, size: float, safe: float) -> None:
+    if not np.isfinite(values).all():
+        finding = _diverged(f"Steps of size {size:g} take the log-odds past the largest floating-point number", safe)
+        raise DataError(finding.message, [finding])
+
+
 def _diverged(seen: str, safe: float) -> Finding:
     """A step of size s lowers the loss by at least s (1 - s L / 2) |gradient|^2, so 2 / L is safe."""
     rounded = float(Context(prec=3, rounding=ROUND_DOWN).create_decimal(safe))
@@ -171,7 +193,7 @@ def _no_optimum(design: Design, theta: Floats) -> list[Finding]:
             return [Finding("separation", seen + done, rows.layout.columns(design.kept), rows.layout.labels)]
         message = (
             f"With {counted(len(design.kept), 'term')} for {counted(rows.count, 'row')}, there may be no optimum to "
-            "reach, and the coefficients may depend on n_steps. Use fewer columns, or LogisticRegression with a penalty."
+            "reach, and the coefficients may depend on n_steps. Use fewer columns, or a penalised LogisticRegression."
         )
         return [Finding("too_many_terms", message)]
     if isinstance(outcome := maximise(identified), Separated):

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -14,9 +14,6 @@ from separatrix.blocks.rank import is_flat
 from separatrix.blocks.rows import Rows, gather
 from separatrix.logistic import descent_loop
 from separatrix.logistic.likelihood import Likelihood
-
-# Takes theta, rates, recorded, losses and path, as `descent_loop.advance` describes them.
-Advance = Callable[[Floats, Floats, Ints, Floats, Floats], None]
 
 MOST_COMPILED = 1_000_000  # products in one step: past this, BLAS on the rows where they lie is quicker
 _MOST_GRAM = 400  # terms: past this, Lanczos's method finds the largest eigenvalue without a p x p matrix
@@ -67,8 +64,8 @@ def design_of(rows: Rows, standardize: bool) -> Design:
     scale = np.sqrt(np.where(flat, 1.0, variance)) if standardize else np.ones_like(mean)
     dense = rows.fold(lambda block: block.spread(np.ones(block.dense.shape[1])), lambda first, _: first)
     basis = Basis(np.flatnonzero(~flat), centre * dense)
-    offset = float(np.abs(basis.centre / scale)[basis.kept].max(initial=0.0))
-    return Design(mean, centre, scale, basis.kept, Likelihood(rows, basis, offset))
+    remoteness = float(np.abs(basis.centre / scale)[basis.kept].max(initial=0.0))
+    return Design(mean, centre, scale, basis.kept, Likelihood(rows, basis, remoteness))
 
 
 def lipschitz_bound(design: Design) -> float:
@@ -94,40 +91,37 @@ def lipschitz_bound(design: Design) -> float:
     return float(largest / weights.sum()) / (4 if len(weights) == 2 else 2)
 
 
-def products(design: Design, validation: Rows | None) -> int:
-    """About how many multiplications one pass over the training and validation rows takes."""
-    rows = design.likelihood.rows
-    count = rows.count + (0 if validation is None else validation.count)
-    return count * (len(design.mean) + 1) * (len(rows.class_weights) - 1)
+@dataclass(frozen=True, slots=True, eq=False)
+class Loop:
+    """`descent_loop`'s two functions, for some rows."""
+
+    advance: Callable[[Floats, Floats, Floats, Floats], None]
+    losses_along: Callable[[Floats], Floats]
+    products: int  # about how many multiplications one pass takes, with allowance for padding and exponentials
+
+    @property
+    def compiled(self) -> bool:
+        return self.products <= MOST_COMPILED
 
 
-def loop_for(design: Design, validation: Rows | None) -> Advance:
-    if products(design, validation) > MOST_COMPILED:
-        return partial(_advance_by_blocks, design, validation)
-    train, held_out = _tiles(design, design.likelihood.rows), _tiles(design, validation)
-    return lambda theta, rates, *records: descent_loop.advance(theta, rates, train, held_out, *records)
+def loop_for(design: Design, rows: Rows) -> Loop:
+    later, total = len(rows.class_weights) - 1, rows.class_weights.sum()
+    products = (rows.count + 32) * (len(design.mean) + 16) * later
+    if products <= MOST_COMPILED:
+        block = gather(rows)
+        tiles = descent_loop.tiles(
+            design.dense(block), block.classes, block.weighted(np.ones(len(block))) / total, later
+        )
+        return Loop(partial(descent_loop.advance, tiles), partial(descent_loop.losses_along, tiles), products)
+    likelihood = replace(design.likelihood, rows=rows)
 
+    def advance(theta: Floats, rates: Floats, path: Floats, losses: Floats) -> None:
+        for step in range(len(losses)):
+            point = likelihood.at(design.to_basis(theta))
+            path[step], losses[step] = theta, point.value / total
+            theta -= rates @ design.from_basis(point.gradient / total)
 
-def _tiles(design: Design, rows: Rows | None) -> descent_loop.Tiles:
-    later = len(design.likelihood.rows.class_weights) - 1
-    if rows is None:
-        return descent_loop.tiles(np.zeros((0, len(design.kept) + 1)), np.zeros(0, np.intp), np.zeros(0), later)
-    block = gather(rows)
-    shares = block.weighted(np.ones(len(block))) / rows.class_weights.sum()
-    return descent_loop.tiles(design.dense(block), block.classes, shares, later)
+    def losses_along(path: Floats) -> Floats:
+        return np.array([likelihood.at(design.to_basis(theta)).value / total for theta in path])
 
-
-def _advance_by_blocks(
-    design: Design, validation: Rows | None, theta: Floats, rates: Floats, recorded: Ints, losses: Floats, path: Floats
-) -> None:
-    train, records = design.likelihood, dict(zip(recorded.tolist(), path, strict=True))
-    total = train.rows.class_weights.sum()
-    for step in range(losses.shape[1]):
-        point = train.at(design.to_basis(theta))
-        losses[0, step] = point.value / total
-        if step in records:
-            records[step][:] = theta
-            if validation is not None:
-                loss = Likelihood(validation, train.basis, train.offset).at(point.theta).value
-                losses[1, step] = loss / validation.class_weights.sum()
-        theta -= rates @ design.from_basis(point.gradient / total)
+    return Loop(advance, losses_along, products)

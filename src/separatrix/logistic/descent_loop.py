@@ -18,14 +18,14 @@ Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 _LANES = 32  # rows are padded to a multiple of this, so that no loop has a scalar tail
 _MOST_ROWS = 512  # in a tile
 _EXP_SERIES = np.array([1 / math.factorial(power) for power in range(13, -1, -1)])
-_ATANH_SERIES = np.array([2 / (2 * power + 1) for power in range(16, -1, -1)])
-_LN2 = math.log(2)
+_ATANH_SERIES = np.array([2 / (2 * power + 1) for power in range(9, -1, -1)])
+_LN2, _SQRT2 = math.log(2), math.sqrt(2)
 
 
 class Tiles(NamedTuple):
     """A design in T tiles of r rows, each of which stays in the cache between its two products. Padding is zero."""
 
-    design: Floats  # shape (T, q, r)
+    design: Floats  # shape (T, q padded to a multiple of 4, r)
     members: Floats  # shape (T, K - 1, r): 1 where the row is of that later class
     weights: Floats  # shape (T, r)
 
@@ -33,7 +33,7 @@ class Tiles(NamedTuple):
 def tiles(design: Floats, classes: Ints, weights: Floats, later: int) -> Tiles:
     """Lay out a design of shape (n, q)."""
     count = -(-len(design) // _MOST_ROWS)
-    rows = _LANES * -(-len(design) // (_LANES * max(count, 1)))
+    rows = _LANES * -(-len(design) // (_LANES * count))
 
     def tiled(values: Floats) -> Floats:
         padded = np.zeros((count * rows, values.shape[1]))
@@ -43,7 +43,11 @@ def tiles(design: Floats, classes: Ints, weights: Floats, later: int) -> Tiles:
         return laid
 
     members = (classes[:, None] == np.arange(1, later + 1)).astype(np.float64)
-    return Tiles(tiled(design), tiled(members), tiled(weights[:, None]).reshape(count, rows))
+    return Tiles(
+        tiled(np.pad(design, ((0, 0), (0, -design.shape[1] % 4)))),
+        tiled(members),
+        tiled(weights[:, None]).reshape(count, rows),
+    )
 
 
 def _aligned(size: int) -> Floats:
@@ -54,8 +58,8 @@ def _aligned(size: int) -> Floats:
 
 def _compiled(function: Kernel) -> Kernel:
     """Sums may be reordered, but infinities and NaN keep their meaning."""
-    options = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
-    return cast(Kernel, njit(cache=True, nogil=True, **options)(function))
+    relaxed = {"reassoc", "contract", "nsz"}
+    return cast(Kernel, njit(function, cache=True, nogil=True, fastmath=relaxed, error_model="numpy"))
 
 
 @_compiled
@@ -66,17 +70,18 @@ def _decay(x: float) -> float:
     rest, series = halvings * _LN2 - x, 0.0
     for term in range(len(_EXP_SERIES)):
         series = series * rest + _EXP_SERIES[term]
-    return series * np.int64((1023 - np.int32(halvings)) << 52).view(np.float64)  # type: ignore[no-any-return]
+    return series * np.int64((1023 - np.int32(halvings)) << 52).view(np.float64)
 
 
 @_compiled
 def _log1p(x: float) -> float:
-    """log(1 + x) for x from 0 to 1, as 2 atanh(x / (2 + x))."""
-    ratio, series = x / (2.0 + x), 0.0
+    """log(1 + x) for x from 0 to 1, by log v = 2 atanh((v - 1) / (v + 1)), with v = 1 + x or half of that."""
+    halved = 1.0 if x > _SQRT2 - 1 else 0.0
+    ratio, series = (x - halved) / (x + 2.0 + halved), 0.0
     square = ratio * ratio
     for term in range(len(_ATANH_SERIES)):
         series = series * square + _ATANH_SERIES[term]
-    return series * ratio
+    return series * ratio + halved * _LN2
 
 
 @_compiled
@@ -86,14 +91,10 @@ def _scores(theta: Floats, design: Floats, out: Floats) -> None:
     for k in range(len(theta)):
         for i in range(rows):
             out[k, i] = 0.0
-        for j in range(0, terms - 3, 4):
+        for j in range(0, terms, 4):
             a, b, c, d = theta[k, j], theta[k, j + 1], theta[k, j + 2], theta[k, j + 3]
             for i in range(rows):
                 out[k, i] += a * design[j, i] + b * design[j + 1, i] + c * design[j + 2, i] + d * design[j + 3, i]
-        for j in range(terms - terms % 4, terms):
-            a = theta[k, j]
-            for i in range(rows):
-                out[k, i] += a * design[j, i]
 
 
 @_compiled
@@ -101,7 +102,7 @@ def _add_sums(residuals: Floats, design: Floats, gradient: Floats) -> None:
     """gradient += residuals Z', four terms at a time."""
     terms, rows = design.shape
     for k in range(len(gradient)):
-        for j in range(0, terms - 3, 4):
+        for j in range(0, terms, 4):
             a = b = c = d = 0.0
             for i in range(rows):
                 residual = residuals[k, i]
@@ -113,11 +114,6 @@ def _add_sums(residuals: Floats, design: Floats, gradient: Floats) -> None:
             gradient[k, j + 1] += b
             gradient[k, j + 2] += c
             gradient[k, j + 3] += d
-        for j in range(terms - terms % 4, terms):
-            a = 0.0
-            for i in range(rows):
-                a += residuals[k, i] * design[j, i]
-            gradient[k, j] += a
 
 
 @_compiled
@@ -171,26 +167,34 @@ def _loss(theta: Floats, rows: Tiles, work: Floats, gradient: Floats, with_gradi
 
 
 @_compiled
-def advance(
-    theta: Floats, rates: Floats, train: Tiles, held_out: Tiles, recorded: Ints, losses: Floats, path: Floats
-) -> None:
-    """For each column of `losses`, note the loss at theta and then step: theta -= rates @ gradient, in place.
+def _copy(source: Floats, target: Floats, terms: int) -> None:
+    for k in range(len(source)):
+        for j in range(terms):
+            target[k, j] = source[k, j]
 
-    At the steps listed in `recorded`, also note the validation loss in the second row, and theta in `path`.
-    """
-    later, terms = theta.shape
-    gradient, record = np.empty((later, terms)), 0
-    work = np.empty((2, later, max(train.design.shape[2], held_out.design.shape[2])))
-    for step in range(losses.shape[1]):
+
+@_compiled
+def advance(rows: Tiles, theta: Floats, rates: Floats, path: Floats, losses: Floats) -> None:
+    """At each step, note theta in `path`, of shape (steps, K - 1, q), and its loss. Then subtract rates @ gradient."""
+    (later, terms), (_, width, count) = theta.shape, rows.design.shape
+    padded, gradient, work = np.zeros((later, width)), np.empty((later, width)), np.empty((2, later, count))
+    for step in range(len(losses)):
+        _copy(theta, padded, terms)
+        _copy(theta, path[step], terms)
         gradient.fill(0.0)
-        losses[0, step] = _loss(theta, train, work, gradient, True)
-        if record < len(recorded) and recorded[record] == step:
-            losses[1, step] = _loss(theta, held_out, work, gradient, False)
-            for k in range(later):
-                for j in range(terms):
-                    path[record, k, j] = theta[k, j]
-            record += 1
+        losses[step] = _loss(padded, rows, work, gradient, True)
         for k in range(later):
             for other in range(later):
                 for j in range(terms):
                     theta[k, j] -= rates[k, other] * gradient[other, j]
+
+
+@_compiled
+def losses_along(rows: Tiles, path: Floats) -> Floats:
+    """The loss at each theta of a path."""
+    (steps, later, terms), (_, width, count) = path.shape, rows.design.shape
+    padded, work, losses = np.zeros((later, width)), np.empty((2, later, count)), np.empty(steps)
+    for step in range(steps):
+        _copy(path[step], padded, terms)
+        losses[step] = _loss(padded, rows, work, padded, False)
+    return losses

@@ -55,6 +55,7 @@ def draw_descent(data: Descent, ax: "Axes | None" = None, log_steps: bool | None
         ax.plot(curve.step, curve.loss, color=style.colour(j), linestyle=style.dashes(j), lw=width, marker=dot)[0]
         for j, curve in enumerate(data.curves)
     ]
+    lines[0].set_zorder(2.5)  # where both oscillate, the training loss stays in view
     if last > _LONG if log_steps is None else log_steps:
         ax.set_xscale("symlog", linthresh=1, linscale=0.3)
     ax.set_xlim(-0.01 * last * (ax.get_xscale() == "linear"), max(last, 1))
@@ -65,8 +66,8 @@ def draw_descent(data: Descent, ax: "Axes | None" = None, log_steps: bool | None
         ax.set_ylim(bottom=0)
     ax.grid(color=style.FAINT, linewidth=0.6)
     style.label(ax, "Step", "Mean log loss")
-    verdict = "The loss rose: safe steps" if data.diverged else "The training loss never rose. Safe steps"
-    draw_heading(ax, f"Step size {data.step_size:.3g}", [f"{verdict} end near {data.safe_step_size:.3g}"])
+    verdict = "The training loss rose at some steps" if data.diverged else "The training loss never rose"
+    draw_heading(ax, f"Step size {data.step_size:.3g}", [f"{verdict}. Safe: up to {data.safe_step_size:.4g}"])
     style.legend(ax, lines, [f"{curve.name}: {curve.loss[-1]:.3g}" for curve in data.curves], inside="best")
     return ax
 

@@ -129,7 +129,7 @@ def _draw_classes(ax: "Axes", data: OneFeature) -> str:
         ax.text(edges[0], height + 0.035, " " + style.wrapped(_said(fit, data.along), 70, 1), fontsize=8)
     lowest = min(height for heights in data.points.y for height in heights[:1] or [0.0])
     ax.set(ylim=(lowest - 0.05, 1.05 + 0.14 * len(data.fits)), yticks=[0, 0.25, 0.5, 0.75, 1])
-    return "Bars show the predicted class, and the strips below the rows"
+    return "The bars show the predicted class. The rows lie below the curves"
 
 
 def _said(fit: Curves, along: list[float]) -> str:

@@ -10,7 +10,16 @@ from separatrix.blocks.block import Floats
 from separatrix.findings import DataError
 from separatrix.plot import style
 from separatrix.plot.plane import Plane, slice_of
-from separatrix.plot.points import Limits, Points, checked_limits, draw_heading, draw_large_marks, draw_points, padded, points
+from separatrix.plot.points import (
+    Limits,
+    Points,
+    checked_limits,
+    draw_heading,
+    draw_large_marks,
+    draw_points,
+    padded,
+    points,
+)
 from separatrix.plot.reading import Features, model_of, read_rows, target_of
 from separatrix.plot.rows import Histograms, draw_histograms, histograms
 
@@ -99,9 +108,11 @@ def frame(places: Floats | None, gaussians: Gaussians | None, limits: Any) -> Li
     """The user's limits, or those that hold the rows and the ellipses."""
     if limits is not None:
         return checked_limits(limits)
-    parts = [part for part in (places, gaussians and outlines(gaussians)) if part is not None]
+    parts = [part for part in (places, None if gaussians is None else outlines(gaussians)) if part is not None]
     if not parts:
-        raise DataError("There is nothing to set the limits by. Give X and y, or limits=((left, right), (bottom, top)).")
+        raise DataError(
+            "There is nothing to set the limits by. Give X and y, or limits=((left, right), (bottom, top))."
+        )
     spans = np.array([[padded(values) for values in part] for part in parts])
     (left, bottom), (right, top) = spans[..., 0].min(axis=0).tolist(), spans[..., 1].max(axis=0).tolist()
     return (left, right), (bottom, top)
@@ -156,7 +167,9 @@ def ellipses(
 def discriminants_data(fitted: Any, X: Any, y: Any) -> Discriminants:
     rows = read_rows(X, y, model_of(fitted))
     if not hasattr(fitted, "scalings_") or not fitted.scalings_.size:
-        raise DataError(f"This {type(fitted).__name__} has no discriminant axes. Give an LDA fitted on varying columns.")
+        raise DataError(
+            f"This {type(fitted).__name__} has no discriminant axes. Give an LDA fitted on varying columns."
+        )
     places = np.ascontiguousarray(np.asarray(fitted.transform(rows.table))[:, :2].T)
     shares, count = fitted.explained_variance_ratio_[:2], len(rows.names)
     axes = [f"LD{j + 1} ({100 * share:.3g}% of the variance between classes)" for j, share in enumerate(shares)]

@@ -83,7 +83,11 @@ def regions_data(
     labels = _deepest(across, up, margins, box) if len(scores) > _FEW_CLASSES and gaussians is None else []
     cuts = [float(np.log(chance / (1 - chance))) for chance in chances]
     bands = [_rings(across, up, odds, cuts) for odds in _log_odds(scores)] if cuts else [[] for _ in scores]
-    notes = [plane.note, "The rows are projected onto the slice" if plane.held and marks else "", "At an offset of 0" * model.has_offset]
+    notes = [
+        plane.note,
+        "The rows are projected onto the slice" if plane.held and marks else "",
+        "At an offset of 0" * model.has_offset,
+    ]
     if model.threshold is not None and model.positive is not None:
         notes.append(f"{model.class_names[model.positive]} is predicted from a probability of {model.threshold:.3g}")
     return Regions(
@@ -126,8 +130,8 @@ def _margins(scores: Floats) -> Floats:
     for score in scores[1:]:
         best, second = np.maximum(best, score), np.maximum(second, np.minimum(best, score))
     margins = scores - np.where(scores == best, second, best)
-    if (tied := np.nonzero(best == second))[0].size:
-        margins[scores[:, *tied].argmax(axis=0), *tied] = 1e-300
+    rows, columns = np.nonzero(best == second)
+    margins[scores[:, rows, columns].argmax(axis=0), rows, columns] = 1e-300
     return margins
 
 
@@ -180,7 +184,14 @@ def draw_regions(data: Regions, ax: "Axes | None" = None) -> "Axes":
         for band in bands:
             _fill(ax, band, facecolor=(style.colour(k), layer), edgecolor=(style.colour(k), 0.6), linewidth=0.5)
     edges = [ring for region in data.regions for ring in region]
-    _fill(ax, edges, fill=False, edgecolor=style.INK, linewidth=1.3 if len(data.classes) <= _FEW_CLASSES else 0.8, zorder=3)
+    _fill(
+        ax,
+        edges,
+        fill=False,
+        edgecolor=style.INK,
+        linewidth=1.3 if len(data.classes) <= _FEW_CLASSES else 0.8,
+        zorder=3,
+    )
     if data.points:
         draw_points(ax, data.points)
     words = draw_gaussians(ax, data.gaussians) if data.gaussians else ""

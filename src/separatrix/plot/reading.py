@@ -51,8 +51,8 @@ def read_rows(X: Any, y: Any, model: Model | None = None, weights: Any = None) -
         name, target = y, table.column(table.require(y))
         table = table.select([other for other in table.names if other != y])
     else:
-        name, target = getattr(y, "name", None), as_column(y, "y")
-        name = name if isinstance(name, str) and name else "y"
+        given, target = getattr(y, "name", None), as_column(y, "y")
+        name = given if isinstance(given, str) and given else "y"
     data = labelled(
         table if model is None else Encoder(model.schema, table).table,
         target,
@@ -60,7 +60,7 @@ def read_rows(X: Any, y: Any, model: Model | None = None, weights: Any = None) -
         weights=None if weights is None else as_column(weights, "sample_weight"),
         labels=None if model is None else model.classes,
     )
-    known = name if name != "y" else model and target_of(model)
+    known = name if name != "y" else None if model is None else target_of(model)
     return Shown(data.table, data.classes, [label_text(label) for label in data.labels], known, data.weights)
 
 

@@ -73,7 +73,7 @@ def _binned(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
     quantiles = np.quantile(values[:: len(values) // 10_000 + 1], np.linspace(0, 1, _BINS))
     bins = np.union1d(quantiles, np.linspace(values.min(), values.max(), _BINS)).searchsorted(values)
     totals, sums = np.bincount(bins, weights), np.bincount(bins, weights * values)
-    return sums[totals > 0] / totals[totals > 0], totals[totals > 0]
+    return sums[totals > 0] / totals[totals > 0], totals[totals > 0].astype(np.float64)
 
 
 def draw_descent_path(data: Surface, ax: "Axes | None" = None) -> "Axes":

@@ -39,6 +39,7 @@ def part_rows(count: int, shares: Sequence[float], strata: Ints | None, seed: in
     if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**32:
         raise DataError(f"seed is {seed!r}. Give a whole number from 0 to 2**32 - 1.")
     order = np.random.RandomState(seed).permutation(count)
+    parts: list[Ints]
     if strata is None:
         parts = np.split(order, _floor(checked[:-1] * count).cumsum())
     else:
@@ -75,7 +76,7 @@ def _checked(shares: Sequence[float]) -> Floats:
     numbers = values.ndim == 1 and values.dtype.kind in "fiu"
     if not (numbers and len(values) > 1 and values.min() > 0 and math.isclose(values.sum(), 1, abs_tol=1e-6)):
         raise DataError(f"shares is {shares!r}. Give two or more positive numbers that add up to 1, as (0.8, 0.2).")
-    return values / math.fsum(values)
+    return np.asarray(values / math.fsum(values), dtype=np.float64)
 
 
 def _strata(table: Any, stratify: Any, count: int) -> Ints:

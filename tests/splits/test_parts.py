@@ -1,0 +1,76 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from scipy.sparse import csr_array
+
+import separatrix as sx
+from tests.support.tables import reference
+
+
+def test_seed_1_gives_the_tutorials_rows():
+    rows = reference("tutorial_wdbc")["split"]
+    assert [part.tolist() for part in sx.split(np.arange(569), seed=1)] == [
+        rows[name] for name in ("train", "validation", "test")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("make", "read"),
+    [
+        (lambda v: np.column_stack([v, v]), lambda t: t[:, 0]),
+        (lambda v: pd.DataFrame({"a": v}, index=v[::-1]), lambda t: t["a"]),
+        (lambda v: pd.Series(v, index=v[::-1]), list),
+        (lambda v: pl.DataFrame({"a": v}), lambda t: t["a"]),
+        (pl.Series, list),
+        (lambda v: pa.table({"a": v}), lambda t: t["a"].to_pylist()),
+        (pa.array, lambda t: t.to_pylist()),
+        (lambda v: csr_array(v[:, None]), lambda t: t.toarray()[:, 0]),
+        (list, list),
+    ],
+)
+def test_parts_keep_the_tables_type_and_take_the_same_rows(make, read):
+    rows = np.arange(50)
+    for part, expected in zip(sx.split(make(rows), seed=3), sx.split(rows, seed=3), strict=True):
+        assert type(part) is type(make(rows))
+        assert list(read(part)) == list(expected)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_each_part_has_its_share_of_each_class(seed):
+    rng = np.random.default_rng(seed)
+    shares, labels = rng.dirichlet([8] * rng.integers(2, 5)), rng.geometric(0.15, 300)
+    parts = sx.split(np.arange(300), shares, labels, seed)
+    assert sorted(np.concatenate(parts)) == list(range(300))
+    for part, share in zip(parts, shares, strict=True):
+        assert np.abs(np.bincount(labels[part], minlength=labels.max() + 1) - share * np.bincount(labels)).max() < 1
+        assert abs(len(part) - 300 * share) < 2
+
+
+def test_stratifies_by_a_column_and_keeps_rows_with_no_label():
+    table = pl.DataFrame({"kind": ["a"] * 80 + ["b"] * 10 + [None] * 10})
+    for part, tens in zip(sx.split(table, stratify="kind"), (6, 2, 2), strict=True):
+        assert dict(part["kind"].value_counts().rows()) == {"a": 8 * tens, "b": tens, None: tens}
+
+
+def test_sizes_do_not_suffer_from_rounding():
+    assert list(map(len, sx.split(range(100), (0.29, 0.57, 0.14)))) == [29, 57, 14]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"shares": (60, 20, 20)}, "add up to 1"),
+        ({"shares": 0.8}, "two or more"),
+        ({"shares": (0.001, 0.999)}, "empty"),
+        ({"seed": None}, "whole number"),
+        ({"stratify": "knd"}, "Did you mean 'kind'"),
+        ({"stratify": True}, "name of a column"),
+        ({"stratify": [0, 1]}, "one label a row"),
+        ({"stratify": "kind"}, "100 different values"),
+    ],
+)
+def test_bad_input(options, words):
+    with pytest.raises(sx.DataError, match=words):
+        sx.split(pl.DataFrame({"kind": range(100)}), **options)
