@@ -1,5 +1,6 @@
 """What `predict` writes."""
 
+import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,14 +9,13 @@ import numpy as np
 import polars as pl
 
 from separatrix.blocks.block import Floats
-from separatrix.cli.terminal import mistakes, show_findings
+from separatrix.cli.terminal import literal, mistakes, show_findings
 from separatrix.files import PathLike
 from separatrix.findings import DataError, Finding, quoted
 from separatrix.model.model import Model, load
 from separatrix.model.score import softmax
-from separatrix.tables.frames import as_table
-from separatrix.tables.read import Reading, read_table
-from separatrix.tables.write import write_frame
+from separatrix.tables.read import Loaded, Reading, read_table
+from separatrix.tables.write import write_csv, write_frame, writer_for
 
 
 def run_predict(
@@ -24,23 +24,35 @@ def run_predict(
     """The whole `predict` command."""
     with mistakes():
         model = load(model_path)
+        if out is not None:
+            writer_for(out)  # refuse an unknown format before the work
     with mistakes(data):
         if out is not None and out.resolve() in (Path(data).resolve(), Path(model_path).resolve()):
             raise DataError(f"--out would overwrite the input {str(out)!r}. Choose another file.")
         kept = [name for name in keep or model.identifiers if name not in model.features]
-        loaded = read_table(data, reading, text=kept, schema=model.schema, wanted=keep or ())
-        frame, findings = predictions(model, loaded.frame, keep or ())
+        loaded = read_table(data, reading, text=kept, schema=model.schema, wanted=keep or (), ignored=kept)
+        frame, findings = predictions(model, loaded, keep or ())
         show_findings([*loaded.findings, *findings])
     with mistakes():
         if out is None:
-            sys.stdout.write(frame.write_csv())
+            _print(frame)
         else:
             write_frame(frame, out)
 
 
-def predictions(model: Model, frame: pl.DataFrame, keep: Sequence[str]) -> tuple[pl.DataFrame, list[Finding]]:
-    """One row for each of the frame's: the kept columns, `predicted`, and each class's probability."""
-    table = as_table(frame)
+def _print(frame: pl.DataFrame) -> None:
+    """CSV in UTF-8 whatever the locale. Only on a terminal are control codes spelled out."""
+    content = io.BytesIO()
+    write_csv(frame, content)
+    if sys.stdout.isatty():
+        print("\n".join(literal(line).plain for line in content.getvalue().decode().split("\n")), end="")
+    else:
+        sys.stdout.buffer.write(content.getbuffer())
+
+
+def predictions(model: Model, loaded: Loaded, keep: Sequence[str]) -> tuple[pl.DataFrame, list[Finding]]:
+    """One row for each of the table's: the kept columns, `predicted`, and each class's probability."""
+    frame, table = loaded.frame, loaded.table
     kept = [table.require(name) for name in dict.fromkeys(keep)] or [n for n in model.identifiers if n in table.names]
     prefix = "p" if model.probabilistic else "score"
     added = ["predicted", *(f"{prefix}_{name}" for name in model.class_names)]

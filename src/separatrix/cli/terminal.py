@@ -36,7 +36,8 @@ def mistakes(source: object = None) -> Iterator[None]:
     try:
         yield
     except DataError as error:
-        where = "" if source is None or str(source) in str(error) else f"{source}: "
+        name = "standard input" if str(source) == "-" else str(source)
+        where = "" if source is None or name in str(error) else f"{name}: "
         console(stderr=True).print(Text.assemble(("error: ", "bold red"), literal(f"{where}{error}")), soft_wrap=True)
         raise typer.Exit(2) from None
 

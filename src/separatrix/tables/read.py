@@ -1,36 +1,32 @@
-"""Reading a table's file."""
+"""The one reader of tables' files. docs/files.md says what it does with files as people save them."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import Path
 
+import numpy as np
 import polars as pl
 
+from separatrix.blocks.block import Ints
 from separatrix.files import PathLike
-from separatrix.findings import DataError, Finding
+from separatrix.findings import Finding
 from separatrix.tables.frames import as_table
-from separatrix.tables.schema import Category, Schema
+from separatrix.tables.reading.cells import typed_frame
+from separatrix.tables.reading.formats import read_grid
+from separatrix.tables.reading.header import named_frame
+from separatrix.tables.reading.request import Reading, Roles, place
+from separatrix.tables.reading.rows import data_rows
+from separatrix.tables.schema import Schema
 from separatrix.tables.table import Table
 
-
-@dataclass(frozen=True, slots=True)
-class Reading:
-    """What the user says of a file, in place of what the reader would find."""
-
-    separator: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    sheet: str | None = None
-    skip_rows: int | None = None
-    na: tuple[str, ...] = ()
+__all__ = ["Loaded", "Reading", "read_table"]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Loaded:
     frame: pl.DataFrame
     findings: tuple[Finding, ...]
-    table: Table
-    ambiguous_dates: tuple[str, ...] = ()
+    table: Table  # the frame's rows, numbered as they stand below the file's header
+    ambiguous_dates: tuple[str, ...] = ()  # left as text: no order of day and month, or more than one, suits them all
 
 
 def read_table(
@@ -43,26 +39,28 @@ def read_table(
     wanted: Collection[str] = (),
     ignored: Collection[str] = (),
 ) -> Loaded:
-    """Read a table from a path, or from standard input for "-"."""
-    levels = [column.name for column in schema.columns if isinstance(column, Category)] if schema else []
-    frame = read_frame(source, [*text, *levels])
-    return Loaded(frame, (), as_table(frame))
+    """Read a table from a path, or from standard input for "-".
+
+    The `target`'s labels and the cells of `text` keep their spelling. A `schema` decides the types of its columns,
+    and columns that nothing names are then left as they are. The cells of `ignored` raise no error. A header that
+    differs from one of these names, or from one in `wanted`, only in case, spaces or accent form takes that name.
+    """
+    saved = None if schema is None else {column.name: column for column in schema.columns}
+    names = dict.fromkeys([*([] if target is None else [target]), *(saved or ()), *wanted, *text, *ignored])
+    roles = Roles(tuple(names), target, frozenset(text), frozenset(ignored), saved)
+    grid = read_grid(source, reading, roles)
+    frame, on_names = named_frame(grid, roles)
+    kept, on_rows = data_rows(frame, grid)
+
+    def where(row: int) -> str:
+        return place(row if kept is None else int(kept[row]), grid.above)
+
+    frame, on_cells, ambiguous = typed_frame(frame if kept is None else frame[kept], grid, reading, roles, where)
+    return Loaded(frame, (*grid.findings, *on_names, *on_rows, *on_cells), _numbered(frame, kept), ambiguous)
 
 
-def read_frame(path: PathLike, text: Collection[str] = ()) -> pl.DataFrame:
-    """Read CSV or Parquet. A CSV file's columns named in `text` stay as they are spelled."""
-    source = Path(path)
-    if not source.is_file():
-        raise DataError(f"There is no file {str(path)!r}. Check the path.")
-    try:
-        if source.suffix.lower() == ".parquet":
-            return pl.read_parquet(source, glob=False)
-        guessed = pl.scan_csv(source, glob=False).collect_schema()
-        spelled = {name: pl.String for name, dtype in guessed.items() if name in text or dtype == pl.Boolean}
-        try:
-            return pl.read_csv(source, schema_overrides=spelled)
-        except pl.exceptions.ComputeError:  # the first rows did not show a column's type
-            return pl.read_csv(source, schema_overrides=spelled, infer_schema_length=None)
-    except (pl.exceptions.PolarsError, OSError) as error:
-        cause = str(error).splitlines()[0]
-        raise DataError(f"Cannot read {str(path)!r}: {cause}. Save it as CSV in UTF-8, or as Parquet.") from error
+def _numbered(frame: pl.DataFrame, kept: Ints | None) -> Table:
+    """A table whose rows keep their numbers: it is taken from a frame in which a neighbour fills each gap."""
+    if kept is None or len(kept) == 0 or kept[-1] == len(kept) - 1:
+        return as_table(frame)
+    return as_table(frame[kept.searchsorted(np.arange(kept[-1] + 1))]).take(kept)

@@ -1,0 +1,175 @@
+"""Giving each column its type, and deciding which cells are missing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, partial
+
+import polars as pl
+
+from separatrix.findings import DataError, Finding, counted, quoted
+from separatrix.tables.reading.dates import looks_like_dates, to_dates
+from separatrix.tables.reading.numbers import MANY_VALUES, Setting, decimal_marks, plain_numbers, read_numbers
+from separatrix.tables.reading.request import Grid, Reading, Roles
+from separatrix.tables.reading.spelling import MARKERS, NUMBER, SPREADSHEET_ERRORS, in_ascii, stripped, to_numbers
+from separatrix.tables.schema import Category, Number
+
+_LONGEST_MARKER = max(len(marker.encode()) for marker in MARKERS)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Typed:
+    cells: pl.Series
+    missing: dict[str, int] = field(default_factory=dict)  # the markers made null, and the cells of each
+    undecided: dict[str, int] = field(default_factory=dict)  # markers in text, which may be levels
+    findings: list[Finding] = field(default_factory=list)
+    ambiguous: bool = False  # dates that cannot be read
+
+
+def typed_frame(
+    frame: pl.DataFrame, grid: Grid, reading: Reading, roles: Roles, where: Callable[[int], str]
+) -> tuple[pl.DataFrame, list[Finding], tuple[str, ...]]:
+    """The frame with its columns typed, what was done to its cells, and the columns of ambiguous dates."""
+    setting = Setting(reading.decimal, cache(partial(_shown_marks, frame)), grid.separator, where)
+    typed: dict[str, _Typed] = {}
+    for name, dtype in frame.schema.items():
+        if dtype != pl.String and not reading.na:
+            continue
+        if roles.unused(name) and (name in roles.text or roles.saved is not None):
+            continue
+        cells, named = _without_named(frame[name], reading)
+        try:
+            column = _type(cells, roles, setting, declared=grid.above is None) if dtype == pl.String else _Typed(cells)
+        except DataError:
+            if not roles.unused(name):
+                raise
+            column = _Typed(cells)
+        column.missing.update(named)
+        typed[name] = column
+    shown = set() if reading.na else {marker for column in typed.values() for marker in column.missing}
+    typed = {name: _decide(column, shown) for name, column in typed.items()}
+    used = {name: column for name, column in typed.items() if not roles.unused(name)}
+    findings = [*(finding for column in used.values() for finding in column.findings), *_marker_findings(used)]
+    ambiguous = tuple(name for name, column in typed.items() if column.ambiguous)
+    return frame.with_columns(column.cells.alias(name) for name, column in typed.items()), findings, ambiguous
+
+
+def _shown_marks(frame: pl.DataFrame) -> set[str]:
+    marks = {"."} if any(dtype.is_float() for dtype in frame.dtypes) else set()
+    return marks.union(*(decimal_marks(in_ascii(stripped(cells))) for cells in frame if cells.dtype == pl.String))
+
+
+def _tally(cells: pl.Series) -> dict[str, int]:
+    return dict(sorted(cells.cast(pl.String).alias("cell").value_counts().iter_rows())) if len(cells) else {}
+
+
+def _without(cells: pl.Series, gone: pl.Series) -> pl.Series:
+    return pl.select(pl.when(~gone).then(cells)).to_series().alias(cells.name)
+
+
+def _without_named(cells: pl.Series, reading: Reading) -> tuple[pl.Series, dict[str, int]]:
+    """Make null what --na names. A number is matched by its value, so that -99 also finds -99.0."""
+    if not reading.na:
+        return cells, {}
+    mark = reading.decimal or "."
+    numbers = to_numbers(pl.Series(reading.na), mark).cast(pl.Float64).drop_nulls().to_list()
+    if cells.dtype.is_numeric():
+        named = cells.cast(pl.Float64).is_in(numbers)
+    elif cells.dtype in (pl.String, pl.Categorical, pl.Enum):
+        text = stripped(cells.cast(pl.String))
+        named = text.is_in(reading.na)
+        if numbers:
+            named |= text.str.replace(r"^(.+)[.,]0{1,2}$", "${1}").is_in(reading.na)
+    else:
+        return cells, {}
+    return _without(cells, named), _tally(cells.filter(named))
+
+
+def _type(raw: pl.Series, roles: Roles, setting: Setting, declared: bool) -> _Typed:
+    """Type a column of text. `declared` says that its format has types, and calls it text."""
+    name, saved = raw.name, roles.saved_as(raw.name)
+    required, is_target = isinstance(saved, Number), name == roles.target
+    as_text = (name in roles.text and saved is None) or (isinstance(saved, Category) and saved.cells != "number")
+    as_text |= declared and saved is None and raw.n_unique() <= MANY_VALUES
+    if (
+        not as_text
+        and (values := plain_numbers(raw)) is not None
+        and (setting.decimal != "," or values.dtype.is_integer())
+    ):
+        return _Typed(_as_labels(raw, values) if is_target else values)
+    cells = stripped(raw)
+    short = cells.filter(cells.str.len_bytes() <= _LONGEST_MARKER).unique()
+    markers = short.filter(short.str.to_lowercase().is_in(MARKERS)).to_list()
+    if isinstance(saved, Category):
+        known = {level.casefold() for level in (*saved.levels, *saved.aliases)}
+        markers = [marker for marker in markers if marker.casefold() not in known]
+    marked = cells.is_in(markers)
+    tally, present = _tally(cells.filter(marked)), _without(cells, marked) if markers else cells
+    if isinstance(saved, Category):
+        return _Typed(_as_levels(present, saved, setting), tally)
+    if not present.count() and not (markers and (as_text or is_target or len(markers) > 1) and not required):
+        return _Typed(present if as_text else present.cast(pl.Float64), tally)
+    findings: list[Finding] = []
+    if not (required or is_target or name in roles.text) and looks_like_dates(present.drop_nulls()):
+        dates = to_dates(present)
+        return _Typed(present if dates is None else dates, tally, ambiguous=dates is None)
+    if not as_text:
+        values, findings = read_numbers(present, setting, required)
+        if values is not None:
+            return _Typed(
+                _as_labels(present, values) if is_target else values, tally, findings=findings * (not is_target)
+            )
+    if markers and not declared and present.count() and present.str.contains(NUMBER["."]).all():
+        return _Typed(present, tally, findings=findings)  # codes
+    return _Typed(cells, undecided=tally, findings=findings * (not is_target))
+
+
+def _as_labels(cells: pl.Series, values: pl.Series) -> pl.Series:
+    """Numbers, unless they would be written back another way: +1, 1.50 and 2,5 stay as they are spelled."""
+    count = values.n_unique()
+    if count > MANY_VALUES or cells.n_unique() > count or (values.cast(pl.String) == cells).all():
+        return values
+    return cells
+
+
+def _as_levels(cells: pl.Series, saved: Category, setting: Setting) -> pl.Series:
+    """Cells for a saved category. An export turns the code 2 into 2.0 once its column has a gap."""
+    if saved.cells == "number":
+        try:
+            values = read_numbers(cells, setting, required=True)[0]
+        except DataError:  # a word is one more level that training did not see
+            return cells
+        return cells if values is None else values
+    known, whole = [*saved.levels, *saved.aliases], cells.str.replace(r"^(-?[0-9]+)[.,]0+$", "${1}")
+    pointed = cells + ".0"
+    for other in (whole, pointed):
+        cells = other.zip_with((other.is_in(known) & ~cells.is_in(known)).fill_null(False), cells)
+    return cells
+
+
+def _decide(column: _Typed, shown: set[str]) -> _Typed:
+    """In text, a marker is missing if it is a spreadsheet's error or the file's numeric columns use it so."""
+    gone = {m: count for m, count in column.undecided.items() if m in shown or m.lower() in SPREADSHEET_ERRORS}
+    if not gone:
+        return column
+    kept = {marker: count for marker, count in column.undecided.items() if marker not in gone}
+    return _Typed(_without(column.cells, column.cells.is_in(list(gone))), column.missing | gone, kept, column.findings)
+
+
+def _marker_findings(typed: dict[str, _Typed]) -> list[Finding]:
+    findings = []
+    for tallies, done in (
+        (
+            {name: column.missing for name, column in typed.items() if column.missing},
+            "as missing. In columns of text, --na limits that to the markers that it names",
+        ),
+        (
+            {name: column.undecided for name, column in typed.items() if column.undecided},
+            "as text, since nothing in the file shows that they are missing. If they are, name them with --na",
+        ),
+    ):
+        if tallies:
+            markers = tuple(sorted({marker for tally in tallies.values() for marker in tally}))
+            count = counted(sum(sum(tally.values()) for tally in tallies.values()), "cell")
+            message = f"Read {quoted(markers)} in {count} of {quoted(list(tallies))} {done}."
+            findings.append(Finding("missing_marker", message, tuple(tallies), levels=markers))
+    return findings

@@ -1,0 +1,136 @@
+"""Whether a column of text holds numbers, and which."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import polars as pl
+
+from separatrix.findings import DataError, Finding, counted
+from separatrix.tables.reading.spelling import EITHER_WAY, LEADING_ZERO, NUMBER, WITH_UNIT, in_ascii, to_numbers
+
+MANY_VALUES = 20  # more different numbers than this are measurements, and not the levels of a category
+_FEW_WORDS = 5
+_MARK_NAMES = {".": "point", ",": "comma"}
+
+
+@dataclass(frozen=True, slots=True)
+class Setting:
+    """What the rest of the file says about a column's numbers."""
+
+    decimal: str | None  # the mark that the user named
+    shown: Callable[[], set[str]]  # the decimal marks that the file's columns prove
+    separator: str | None
+    where: Callable[[int], str]
+
+
+def plain_numbers(cells: pl.Series) -> pl.Series | None:
+    """The quick way: numbers as a program writes them, where no cell can mean anything else."""
+    for dtype in (pl.Int64, pl.Float64):
+        if cells.head(20).cast(dtype, strict=False).null_count() > cells.head(20).null_count():
+            continue
+        values = cells.cast(dtype, strict=False)
+        if values.null_count() == cells.null_count() and not cells.str.contains(LEADING_ZERO).any():
+            sure = dtype == pl.Int64 or (not values.is_nan().any() and decimal_marks(cells.head(1000)) == {"."})
+            return values if sure else None
+    return None
+
+
+def decimal_marks(cells: pl.Series) -> set[str]:
+    """The decimal mark that most of the cells prove, by being numbers under it alone. Empty if none does."""
+    point, comma = (cells.str.contains(NUMBER[mark]) for mark in ".,")
+    votes = {".": (point & ~comma).sum(), ",": (comma & ~point).sum()}
+    mark = max(votes, key=votes.__getitem__)
+    return {mark} if votes[mark] and 2 * (point | comma).sum() > cells.count() else set()
+
+
+def read_numbers(cells: pl.Series, setting: Setting, required: bool) -> tuple[pl.Series | None, list[Finding]]:
+    """A column's numbers, or None if it is text. Its cells are stripped, and null where they are missing.
+
+    A few words among numbers are an error, as is any word where numbers are `required`.
+    """
+    name, plain = cells.name, in_ascii(cells)
+    if not required and 4 * plain.str.contains("[0-9]").sum() < plain.count():
+        return None, []
+    digits, unit = _without_unit(plain, setting, required)
+    if not required and unit is None and digits.str.contains(rf"{LEADING_ZERO}[0-9.]*$|^[0-9]{{19,}}$").any():
+        message = (
+            f"Read {name!r} as text, as its leading zeros or its length mark codes. For numbers, remove the zeros."
+        )
+        return None, [Finding("text_column", message, (name,))]
+    numeric = digits.str.contains(NUMBER["."]) | digits.str.contains(NUMBER[","])
+    if not required and not _is_numeric(digits.filter(numeric), cells.filter(~numeric)):
+        if 2 * numeric.sum() < cells.count():
+            return None, []
+        message = (
+            f"Read {name!r} as text, as it holds {counted((~numeric).sum(), 'cell')} like "
+            f"{cells.filter(~numeric)[0]!r} beside its numbers. For numbers, correct those cells or name them with --na."
+        )
+        return None, [Finding("text_column", message, (name,))]
+    mark = setting.decimal or _decimal_mark(digits, setting)
+    values = to_numbers(digits, mark)
+    if len(strays := (values.is_null() & cells.is_not_null()).arg_true()):
+        others = f", and {counted(len(strays) - 1, 'more cell')} like it" if len(strays) > 1 else ""
+        raise DataError(
+            f"Column {name!r} {'must hold numbers, as it did in training' if required else 'holds numbers'}, but "
+            f"{setting.where(strays[0])} has {cells[strays[0]]!r}{others}. Correct it, or name it with --na if it "
+            "marks a missing cell." + ("" if required else " If the column holds codes, use --categorical or --ignore.")
+        )
+    findings = []
+    if unit is not None:
+        message = f"Read {name!r} as numbers, without the {unit!r} beside them. New rows must use the same unit."
+        findings.append(Finding("number_format", message, (name,)))
+    if setting.decimal is None and not decimal_marks(digits) and (mark == "," or digits.str.contains(",").any()):
+        for row in digits.str.contains(EITHER_WAY).arg_true().head(1):
+            message = (
+                f"Read {cells[row]!r} in {name!r} as {values[row]:g}, since other columns have a decimal "
+                f"{_MARK_NAMES[mark]}. If that is wrong, set --decimal."
+            )
+            findings.append(Finding("number_format", message, (name,)))
+    return values, findings
+
+
+def _is_numeric(numbers: pl.Series, words: pl.Series) -> bool:
+    """Words are strays if they are rare, or are few kinds among many different numbers. '3+' among 0, 1, 2 is not."""
+    if len(words) <= max(1, len(numbers) // 50):
+        return len(numbers) > len(words)
+    many = numbers.n_unique() > MANY_VALUES
+    return many and (words.n_unique() <= _FEW_WORDS or 9 * len(words) <= len(numbers))
+
+
+def _without_unit(cells: pl.Series, setting: Setting, required: bool) -> tuple[pl.Series, str | None]:
+    """The digits of a column whose numbers all stand beside one unit, and that unit."""
+    if not cells.str.contains(r"[^-+0-9.,' eE]").any():
+        return cells, None
+    sign, before, digits, after = cells.str.extract_groups(WITH_UNIT).struct.unnest()
+    units = (before.fill_null("") + after.fill_null("").str.strip_chars()).set(digits.is_null(), None)
+    kinds = units.drop_nulls().unique(maintain_order=True)
+    marked = (units != "").sum()
+    if 2 * marked < cells.count() or len(kinds) > _FEW_WORDS:
+        return cells, None
+    if len(kinds) == 1 and kinds[0][0] not in "<>≤≥~":
+        return (sign + digits).zip_with(digits.is_not_null(), cells).alias(cells.name), kinds[0]
+    if len(kinds) > 1 and (required or digits.n_unique() > MANY_VALUES):
+        first, second = (int((units == kind).arg_true()[0]) for kind in kinds[:2])
+        raise DataError(
+            f"Column {cells.name!r} mixes units: {setting.where(first)} has {cells[first]!r}, and "
+            f"{setting.where(second)} has {cells[second]!r}. Write all its numbers in one unit, or --ignore it."
+        )
+    return cells, None
+
+
+def _decimal_mark(cells: pl.Series, setting: Setting) -> str:
+    """The mark that the column proves, or else the file. 1.234 is taken at its word unless commas are likely."""
+    if own := decimal_marks(cells):
+        return own.pop()
+    doubtful = cells.str.contains(EITHER_WAY).arg_true()
+    if not len(doubtful):
+        return "."
+    shown = setting.shown()
+    if len(shown) == 1:
+        return next(iter(shown))
+    if not shown and setting.separator != ";" and not cells.str.contains(",").any():
+        return "."
+    raise DataError(
+        f"Column {cells.name!r} has {cells[doubtful[0]]!r} in {setting.where(doubtful[0])}, and nothing shows whether "
+        "that mark is for decimals or thousands. Name the decimal mark: --decimal . or --decimal ,"
+    )

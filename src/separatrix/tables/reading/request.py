@@ -1,0 +1,77 @@
+"""What the reader is told, and what each format hands on."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from separatrix.findings import DataError, Finding
+from separatrix.tables.schema import Category, Number
+
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+_DECIMAL_NAMES = {"point": ".", "comma": ","}
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What the user says of a file, in place of what the reader would find."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None  # a name, or a place counted from 1
+    skip_rows: int | None = None  # the rows above the header
+    na: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        separator = _SEPARATOR_NAMES.get(str(self.separator).lower(), self.separator)
+        decimal = _DECIMAL_NAMES.get(str(self.decimal).lower(), self.decimal)
+        if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
+            raise DataError(f"--separator must be one plain character, such as ';' or tab, and is {separator!r}.")
+        if decimal not in (None, ".", ","):
+            raise DataError(f"--decimal must be '.' or ',', and is {decimal!r}.")
+        if self.skip_rows is not None and self.skip_rows < 0:
+            raise DataError(f"--skip-rows must be 0 or more, and is {self.skip_rows}.")
+        na = (self.na,) if isinstance(self.na, str) else self.na or ()
+        object.__setattr__(self, "separator", separator)
+        object.__setattr__(self, "decimal", decimal)
+        object.__setattr__(self, "na", tuple(str(marker).strip() for marker in na))
+
+
+@dataclass(frozen=True, slots=True)
+class Roles:
+    """What is known of the columns before the file is opened."""
+
+    wanted: tuple[str, ...]  # every name that a header should be matched to
+    target: str | None
+    text: frozenset[str]
+    ignored: frozenset[str]
+    saved: dict[str, Number | Category] | None  # the model's columns, at prediction
+
+    def saved_as(self, name: str) -> Number | Category | None:
+        return None if self.saved is None else self.saved.get(name)
+
+    def unused(self, name: str) -> bool:
+        """Whether nothing will be computed from this column, so that its cells can do no harm."""
+        if name == self.target or self.saved_as(name) is not None:
+            return False
+        return name in self.ignored or (self.saved is not None and name not in self.wanted)
+
+    def spelled(self, name: str) -> bool:
+        """Whether it matters how the column's numbers are written."""
+        return name in self.text or isinstance(self.saved_as(name), Category)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Grid:
+    """The cells below a header. A column of text has yet to be typed; any other holds what the file meant."""
+
+    header: list[str]  # as the file spells it, with "" for no name
+    columns: list[pl.Series]
+    findings: tuple[Finding, ...] = ()
+    above: int | None = None  # the rows down to the header; None for a format with types and no layout
+    separator: str | None = None
+
+
+def place(row: int, above: int | None) -> str:
+    """Where a row is, from its index below the header."""
+    return f"row {row + 1:,}" + ("" if above is None else f" (row {row + 1 + above:,} in a spreadsheet)")

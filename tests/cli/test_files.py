@@ -1,0 +1,37 @@
+import io
+
+import fastexcel
+import polars as pl
+import pytest
+from typer.testing import CliRunner
+
+import separatrix as sx
+from separatrix.cli.app import app
+
+NOTES = ["=1+1", "@x", "-2+3", "{=A1}", "-1.5", "+", "007", "NA"]
+
+
+@pytest.fixture
+def predict(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = pl.DataFrame({"x": [0.1, 0.5, 0.2, 0.9, 0.7, 0.3, 0.8, 0.4], "=note": NOTES})
+    sx.LDA().fit(frame["x",], ["a", "=b"] * 4).model_.save("model.json")
+    words = ["predict", "model.json", "-", "--keep", "=note"]
+    return lambda *more: CliRunner().invoke(app, [*words, *more], input=frame.write_csv(), catch_exceptions=False)
+
+
+def test_csv_defuses_formulas_alone(predict):
+    written = pl.read_csv(io.StringIO(predict().stdout))
+    assert written["'=note"].to_list() == ["'=1+1", "'@x", "'-2+3", "{=A1}", "-1.5", "+", "007", "NA"]
+    assert set(written["predicted"]) == {"a", "'=b"}
+
+
+def test_xlsx_holds_text_as_strings(predict):
+    assert predict("--out", "p.xlsx").exit_code == 0
+    assert fastexcel.read_excel("p.xlsx").load_sheet(0, dtypes="string").to_polars()["=note"].to_list() == NOTES
+
+
+def test_markup_and_control_codes_are_shown_literally(predict):
+    failed = predict("--keep", "[red]\x1b[2J")
+    assert failed.exit_code == 2
+    assert "standard input: There is no column '[red]\\x1b[2J'" in failed.stderr
