@@ -143,7 +143,7 @@ def test_shows_progress_on_a_terminal_and_stops_on_an_interrupt(monkeypatch, cap
     X, y = random_table(0, 100)
     sx.LogisticGD(n_steps=77).fit(X, y)
     shown = capsys.readouterr()
-    assert "77/77" in shown.err
+    assert "Step 77, loss" in shown.err
     assert not shown.out
     advance, bursts = descent_loop.advance, []
 

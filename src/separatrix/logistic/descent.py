@@ -16,7 +16,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
+from rich.progress import Progress
 
 from separatrix.blocks.block import Floats, Ints
 from separatrix.blocks.fold import each
@@ -154,12 +154,11 @@ def _progress(total: int) -> Iterator[Callable[[int, float], None]]:
         if monotonic() < shown_from:
             return
         if bar is None:
-            console, columns = Console(stderr=True, force_jupyter=False), Progress.get_default_columns()
-            quiet = not console.is_terminal
-            bar = Progress(*columns, MofNCompleteColumn(), console=console, disable=quiet, redirect_stdout=False)
+            console = Console(stderr=True, force_jupyter=False)
+            bar = Progress(console=console, disable=not console.is_terminal, redirect_stdout=False)
             bar.add_task("", total=total)
             bar.start()
-        bar.update(bar.task_ids[0], completed=step, description=f"Descending, loss {loss:.6f}")
+        bar.update(bar.task_ids[0], completed=step, description=f"Step {step:,}, loss {loss:.6f}")
 
     try:
         yield show

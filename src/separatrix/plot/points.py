@@ -93,7 +93,8 @@ def draw_heading(ax: "Axes", title: str, notes: list[str]) -> None:
     """A title, and under it in small type what the reader must know to read the plot rightly."""
     text = "\n".join(style.wrapped(note, 84, 2) for note in notes if note)
     room = 6 + 10.5 * len(text.splitlines())
-    ax.set_title(style.wrapped(title, 60), loc="left", fontsize=11, pad=room)
+    ax.set_title(style.wrapped(title, 60), loc="left", fontsize=11, y=1.0, pad=room)
+    ax.yaxis.get_offset_text().set(horizontalalignment="right", x=-0.01)  # "1e6" would lie under the notes
     if text:
         place: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points", "va": "bottom"}
         ax.annotate(text, (0, 1), (0, 4), fontsize=8, color="#555555", **place)
