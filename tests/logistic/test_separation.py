@@ -5,6 +5,8 @@ from scipy.optimize import linprog
 from sklearn.datasets import load_digits
 
 import separatrix as sx
+from separatrix.blocks.block import Block
+from separatrix.logistic.likelihood import row_terms
 
 
 def separation(fitted):
@@ -73,3 +75,25 @@ def test_a_large_separated_model_takes_a_ridge_and_says_so():
     assert fitted.penalty_ > 0
     assert not fitted.firth_
     assert fitted.score(X[1200:], y[1200:]) > 0.9
+
+
+def test_the_loss_keeps_its_digits_where_every_row_is_surely_right():
+    log_odds, weights = np.array([[-40.0, 250.0, 200.0], [-45.0, 210.0, 240.0]]), np.array([1e6, 2e6, 3e6])
+    loss, residuals, curvatures = row_terms(log_odds, Block(np.ones((3, 1)), None, np.arange(3), weights), True)
+    wrong = weights * np.array([np.exp(-40) + np.exp(-45), np.exp(-40), np.exp(-40)])
+    np.testing.assert_allclose(loss, wrong.sum(), rtol=1e-12)
+    np.testing.assert_allclose([-residuals[0, 1], -residuals[1, 2]], wrong[1:], rtol=1e-12)
+    np.testing.assert_allclose([curvatures[0, 1], curvatures[2, 2]], wrong[1:], rtol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore::separatrix.FindingWarning")
+@pytest.mark.parametrize("seed", [11, 47, 55, 155])
+def test_firth_reaches_an_optimum_under_heavy_weights(seed):
+    rng = np.random.default_rng(seed)
+    count, width, classes = rng.integers(12, 70), rng.integers(1, 5), rng.integers(2, 5)
+    shape = (count, width)
+    rows = [rng.normal(size=shape), rng.integers(0, 3, shape) * 1.0, rng.standard_cauchy(shape)][seed % 3]
+    scores = rows @ rng.normal(size=(width, classes)) * rng.choice([1, 3, 10]) + rng.gumbel(size=(count, classes))
+    for weights in (np.exp(4 * rng.normal(size=count)), rng.integers(1, 10**6, count)):
+        fit = sx.LogisticRegression().fit(rows, scores.argmax(axis=1), weights)
+        assert [finding.kind for finding in fit.findings_] == ["separation"]

@@ -14,6 +14,8 @@ from separatrix.logistic.minimise import Point, Stop, descend
 from separatrix.logistic.problem import MANY_ROWS, Problem
 
 _MOST_STEPS = 3_000
+_HEAVY = 100.0  # mean weight
+_NOISE = 1e13  # an inflation past which log det(H) is rounding, and no longer turns the search back
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -28,11 +30,12 @@ class Jeffreys:
     """
 
     likelihood: Likelihood
+    strength: float = 1.0  # multiplies the penalty
 
     def at(self, theta: Floats, curved: bool = True) -> Point:
         loss, gradient, information = self.likelihood.sums(theta, curved=True)
         assert information is not None
-        if (found := factor(information)) is None:
+        if (found := factor(information)) is None or not found.within(_NOISE):
             return Point(theta, math.inf, gradient)
         later, width = theta.shape
         first, second = pairs(later)
@@ -41,8 +44,8 @@ class Jeffreys:
         def slopes(block: Block) -> Floats:
             return sum(_log_det_slopes(piece, theta, forms) for piece in cut(block, 2 * later**2))  # type: ignore[return-value]
 
-        gradient -= 0.5 * self.likelihood.fold(slopes, operator.iadd)
-        return Point(theta, loss - 0.5 * found.log_det(), gradient, _Information(found.root))
+        gradient -= 0.5 * self.strength * self.likelihood.fold(slopes, operator.iadd)
+        return Point(theta, loss - 0.5 * self.strength * found.log_det(), gradient, _Information(found.root))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -66,15 +69,19 @@ def _log_det_slopes(block: Block, theta: Floats, forms: Floats) -> Floats:
 def fit_firth(problem: Problem) -> Stop:
     """Always from zero: where many terms separate, the objective has several optima, and the start picks one."""
     unit = max(problem.unit, 1.0)
+    theta = np.zeros(problem.shape)
+    if unit > _HEAVY:  # the loss would carry the search far past the optimum, so weaken the penalty by stages
+        for strength in np.geomspace(unit, 1.0, min(int(math.log10(unit)), 16), endpoint=False):
+            theta = _solve(problem.pilot, theta, 1e-2 * strength, strength).point.theta
     if problem.sample is None:
-        return _solve(problem.everything, np.zeros(problem.shape), 1e-18 * unit * problem.rows.count)
-    start = _solve(problem.pilot, np.zeros(problem.shape), 1e-3 * unit)
+        return _solve(problem.everything, theta, 1e-18 * unit * problem.rows.count)
+    start = _solve(problem.pilot, theta, 1e-3 * unit)
     return _solve(problem.everything, start.theta, 1e-2 * MANY_ROWS * unit)
 
 
-def _solve(likelihood: Likelihood, theta: Floats, tolerance: float) -> Stop:
+def _solve(likelihood: Likelihood, theta: Floats, tolerance: float, strength: float = 1.0) -> Stop:
     """Scoring alone can stall, as the penalty's own curvature is missing from H. L-BFGS learns it."""
-    objective = Jeffreys(likelihood)
+    objective = Jeffreys(likelihood, strength)
     point = objective.at(theta)
     if point.metric is None:
         return Stop(point, np.zeros_like(theta), converged=False)

@@ -25,6 +25,7 @@ Sums = tuple[float, Floats, Floats | None]  # loss, gradient and Hessian
 
 _NEAR = 1e2  # the remoteness that a Hessian, which squares it, can bear
 _FAR = 1e6  # and that a gradient can
+_CANCELLED = 1e-4  # a difference below this share of its parts has lost too many digits for a line search
 _MOST_HELD = 1 << 21  # doubles in one array of values for each row and class, or pair of classes
 
 
@@ -118,14 +119,26 @@ def row_terms(log_odds: Floats, block: Block, curved: bool) -> tuple[float, Floa
         return _two_class_terms(log_odds, block, curved)
     rows = np.flatnonzero(block.classes)
     places = (block.classes[rows] - np.intp(1)) * len(block) + rows
-    chosen = log_odds.take(places).sum() if block.weights is None else log_odds.take(places) @ block.weights[rows]
+    own = log_odds.take(places)
+    chosen = own.sum() if block.weights is None else own @ block.weights[rows]
     normaliser, shares = probabilities(log_odds)
     curvatures = None
     if curved:
         first, second = pairs(len(shares))
         curvatures = block.weighted(shares[first] * np.abs((first == second)[:, None] - shares[second]))
     shares.reshape(-1)[places] -= 1.0
-    return float(block.weighted(normaliser).sum() - chosen), block.weighted(shares), curvatures
+    loss = float(block.weighted(normaliser).sum() - chosen)
+    if loss < _CANCELLED * chosen:  # nearly every row is surely right, so sum the chances of being wrong
+        wrong = np.maximum(shares, 0.0).sum(axis=0)
+        wrong[rows] += np.exp(-normaliser[rows])
+        normaliser[rows] -= own
+        losses = np.where(wrong < 0.5, -np.log1p(-np.minimum(wrong, 0.5)), normaliser)
+        loss = float(block.weighted(losses).sum())
+        shares.reshape(-1)[places] = -wrong[rows]
+        if curvatures is not None:
+            diagonal = np.flatnonzero(first == second)[block.classes[rows] - 1]
+            curvatures[diagonal, rows] = block.weighted(wrong * np.exp(-losses))[rows]
+    return loss, block.weighted(shares), curvatures
 
 
 def probabilities(log_odds: Floats) -> tuple[Floats, Floats]:
