@@ -67,7 +67,7 @@ def draw_descent(data: Descent, ax: "Axes | None" = None, log_steps: bool | None
     ax.grid(color=style.FAINT, linewidth=0.6)
     style.label(ax, "Step", "Mean log loss")
     verdict = "The training loss rose at some steps" if data.diverged else "The training loss never rose"
-    draw_heading(ax, f"Step size {data.step_size:.3g}", [f"{verdict}. Safe: up to {data.safe_step_size:.4g}"])
+    draw_heading(ax, f"Step size {data.step_size:.3g}", [f"{verdict}. Safe to about {data.safe_step_size:.3g}"])
     style.legend(ax, lines, [f"{curve.name}: {curve.loss[-1]:.3g}" for curve in data.curves], inside="best")
     return ax
 
