@@ -10,7 +10,7 @@ from separatrix.inference.optimum import Optimum
 from separatrix.inference.trials import evaluate
 from separatrix.logistic.minimise import Metric, Objective, Point, descend, newton
 
-_CLOSE = 2e-8  # standard errors, from an interval's end
+_CLOSE = 1e-7  # standard errors, from an interval's end
 _MOST_QUICK_STEPS = 25
 _MOST_SAFE_STEPS = 80
 
@@ -60,12 +60,17 @@ def _minimum(optimum: Optimum, objective: _Constrained, metric: Metric, start: P
     if not math.isfinite(start.value):
         return None
     stop = descend(objective, start, metric, close, 300 if optimum.firth else 25)
-    if not stop.converged:
+    if not stop.converged or _left(stop.point) > 1e3 * close:
         stop = newton(objective, stop.point, close, 1, 100)
     decrement = float(np.vdot(stop.point.gradient, stop.step))
     if not decrement < 1e-6 * max(optimum.unit, 1.0):
         return None
     return Point(stop.point.theta, stop.point.value - 0.5 * decrement, stop.point.gradient)
+
+
+def _left(point: Point) -> float:
+    """g'H^-1 g by the point's own metric, if it has one: L-BFGS's estimate can be far too small."""
+    return 0.0 if point.metric is None else float(np.vdot(point.gradient, point.metric.solve(point.gradient)))
 
 
 def ratio_statistic(optimum: Optimum, constraints: Floats) -> float:

@@ -20,7 +20,7 @@ Part = TypeVar("Part")
 
 _TYPES = {str: pl.String, int: pl.Int64, float: pl.Float64}
 _WHERE_NEEDED = ("class", "complete_rows")
-_LOGISTIC = "logistic regression without a penalty"
+_LOGISTIC = "logistic regression that converged without a penalty"
 
 
 class Summary:

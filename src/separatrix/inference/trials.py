@@ -1,13 +1,14 @@
 """The objective at many coefficient vectors at once, as the searches for all the intervals' ends need it."""
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from separatrix.blocks.block import Block, Floats
 from separatrix.blocks.fold import fold
+from separatrix.blocks.rows import cut
 from separatrix.inference.optimum import Optimum
 
 _MOST_TOGETHER = 64  # parameters: past this, one Hessian is a large enough product by itself
@@ -61,11 +62,11 @@ def in_one_pass(optimum: Optimum, thetas: Floats, contrasts: Floats) -> Trials:
             log_odds *= (signs := 1.0 - 2.0 * slab.classes)
             losses = np.add(np.log1p(odds, out=odds), np.maximum(log_odds, 0.0, out=log_odds), out=odds)
             total[:, 0] += slab.weighted(losses).sum(axis=1)
-            total[:, 1 : 1 + size] += slab.sums(slab.weighted(np.add(excess, 0.5 * signs, out=excess)))
+            total[:, 1 : 1 + size] += slab.weighted(np.add(excess, 0.5 * signs, out=excess)) @ slab.dense
             total[:, 1 + size :] += curvature @ products.T
         return total
 
-    total = optimum.likelihood.fold(sums, operator.iadd)
+    total = _summed(optimum, sums)
     value, gradient, hessians = total[:, 0], total[:, 1 : 1 + size], np.empty((len(thetas), size, size))
     hessians[:, first, second] = hessians[:, second, first] = total[:, 1 + size :]
     spread = np.sqrt(hessians.diagonal(axis1=1, axis2=2))
@@ -83,13 +84,22 @@ def in_one_pass(optimum: Optimum, thetas: Floats, contrasts: Floats) -> Trials:
             for slab, products in _slabs(block):
                 _, _, excess, curvature = _row_terms(slab, thetas)
                 excess *= curvature
-                total += slab.sums(np.multiply(excess, forms @ products, out=excess))
+                total += np.multiply(excess, forms @ products, out=excess) @ slab.dense
             return total
 
-        gradient = gradient + optimum.likelihood.fold(slopes, operator.iadd)
+        gradient = gradient + _summed(optimum, slopes)
         value = value - 0.5 * log_det - np.log(spread).sum(axis=1)
     back, out = (np.einsum("mjk,mk->mj", inverses, vectors) for vectors in (gradient, contrasts))
     return Trials(value, gradient, back, out)
+
+
+def _summed(optimum: Optimum, compute: Callable[[Block], Floats]) -> Floats:
+    """Each row takes so much work that even a table of one block is worth sharing among threads."""
+
+    def shared(block: Block) -> Floats:
+        return fold(cut(block, optimum.theta.size**2 // 2 + 100), compute, operator.iadd)
+
+    return optimum.likelihood.fold(shared, operator.iadd)
 
 
 def _row_terms(slab: Block, thetas: Floats) -> tuple[Floats, Floats, Floats, Floats]:
@@ -109,7 +119,8 @@ def _slabs(block: Block) -> Iterator[tuple[Block, Floats]]:
     """A few rows at a time, with z_j z_k for each j <= k, of shape (pairs, n), in a buffer that is used again."""
     size = block.width
     pairs = size * (size + 1) // 2
-    rows = min(max(_SLAB_CELLS // pairs, 256), 2_048, len(block))
+    slabs = -(-len(block) // min(max(_SLAB_CELLS // pairs, 256), 2_048))
+    rows = -(-len(block) // slabs)
     buffer = np.empty((pairs, rows))
     for start in range(0, len(block), rows):
         slab = block.take(slice(start, start + rows))
