@@ -100,6 +100,18 @@ def test_na_is_text_unless_the_file_shows_otherwise(read):
     assert shown.frame["g"].to_list() == [None, "EU", "None"]
 
 
+def test_labels_that_all_look_like_markers_are_labels(read):
+    assert read("y,x\nNA,1\nNone,2\n", target="y").frame["y"].to_list() == ["NA", "None"]
+
+
+def test_labels_keep_their_spelling(read):
+    assert read("y,x\n+1,1\n-1,2\n", target="y").frame["y"].to_list() == ["+1", "-1"]
+
+
+def test_one_column_with_decimal_commas(read):
+    assert read("x\n1,5\n2,5\n").frame["x"].to_list() == [1.5, 2.5]
+
+
 def test_dates_are_never_guessed(read):
     loaded = read("a,b,c,d\n01/02/2024,01/02/2024,2024-02-01 3:05 PM,01FEB2024\n03/04/2024,13/04/2024,,\n")
     day = datetime.date(2024, 2, 1)

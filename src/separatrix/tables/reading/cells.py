@@ -108,6 +108,8 @@ def _type(raw: pl.Series, roles: Roles, setting: Setting, declared: bool) -> _Ty
         return _Typed(_as_levels(present, saved, setting), tally)
     if not present.count() and not (markers and (as_text or is_target or len(markers) > 1) and not required):
         return _Typed(present if as_text else present.cast(pl.Float64), tally)
+    if not present.count():  # the markers are all that there is, so they are its levels
+        return _Typed(cells, undecided=tally)
     findings: list[Finding] = []
     if not (required or is_target or name in roles.text) and looks_like_dates(present.drop_nulls()):
         dates = to_dates(present)
@@ -118,7 +120,7 @@ def _type(raw: pl.Series, roles: Roles, setting: Setting, declared: bool) -> _Ty
             return _Typed(
                 _as_labels(present, values) if is_target else values, tally, findings=findings * (not is_target)
             )
-    if markers and not declared and present.count() and present.str.contains(NUMBER["."]).all():
+    if markers and not declared and present.str.contains(NUMBER["."]).all():
         return _Typed(present, tally, findings=findings)  # codes
     return _Typed(cells, undecided=tally, findings=findings * (not is_target))
 

@@ -23,6 +23,7 @@ _HEAD_BYTES = 1 << 16
 _LEAST_LINES = 12
 _BATCH_ROWS = 20_000
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
+_ONE_NUMBER = re.compile(r"(?:-?[0-9]+(?:,[0-9]+)?)?")
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _FLOAT = re.compile(r"-?(?:(?:0|[1-9][0-9]{0,17})(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _NO_SURE_POINT = re.compile(r"-?(?:[0-9]+|[1-9][0-9]{0,2}\.[0-9]{3})")
@@ -94,8 +95,11 @@ def _records(text: str, separator: str, skipped: int = 0) -> Iterator[tuple[list
 def _find_separator(head: str, skipped: int) -> str:
     """The sniffer's choice among the separators that give the most rows of one width.
 
-    Left to choose among all, the sniffer takes decimal commas for separators, and gives up at a title.
+    Left to choose among all, the sniffer gives up at rows of export details above the header.
     """
+    lines = head.splitlines()[skipped : skipped + HEAD_ROWS]
+    if lines and "," not in lines[0] and all(map(_ONE_NUMBER.fullmatch, lines[1:])) and len(lines) > 1:
+        return ";" if any("," in line for line in lines) else ","  # one column, whose commas are in its numbers
     even = {}
     for separator in filter(head.__contains__, _SEPARATORS):
         widths = Counter(len(row) for row, _ in islice(_records(head, separator), skipped, skipped + HEAD_ROWS))
@@ -108,7 +112,7 @@ def _find_separator(head: str, skipped: int) -> str:
     sniffer = csv.Sniffer()
     sniffer.preferred = best
     try:
-        return sniffer.sniff("\n".join(head.splitlines()[skipped : skipped + 20])[:4096], "".join(best)).delimiter
+        return sniffer.sniff("\n".join(lines[:20])[:4096], "".join(best)).delimiter
     except csv.Error:
         return best[0]
 
