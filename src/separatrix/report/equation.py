@@ -1,5 +1,6 @@
 """The model's whole equation, as tables that a reader could compute from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,17 +19,19 @@ from separatrix.tables.schema import Category, Number
 class Equation:
     formula: list[str]
     tables: list[tuple[str, Matrix]]
+    roots: list[Matrix]  # each class's A, for QDA
     numbers: list[Number]
     categories: list[Category]
     model: Model
 
 
-def equation(saved: dict[str, Any]) -> Equation:
+def equation(saved: dict[str, Any], called: Callable[[str], str]) -> Equation:
     model = Model(**file.decode(msgspec.json.encode(saved)))
-    score, classes, terms = model.score, list(model.class_names), list(model.terms)
+    score, classes, terms = model.score, [called(name) for name in model.class_names], list(model.terms)
     linear, every = np.column_stack([score.intercept, score.coef]), ["(intercept)", *terms]
     formula = ["score(class) = intercept + Σ coefficient \N{MULTIPLICATION SIGN} term"]
     tables = [("Coefficients", _matrix(every, classes, linear.T))]
+    roots: list[Matrix] = []
     last = "P(class) = exp(score(class)) / Σ exp(score), over all classes"
     if not model.probabilistic:
         last = "The class with the highest score is predicted. Scores are not probabilities."
@@ -50,12 +53,13 @@ def equation(saved: dict[str, Any]) -> Equation:
         else:
             formula[0] += " \N{MINUS SIGN} ½ |A (terms \N{MINUS SIGN} centres)|²"
             rows = [f"row {row + 1}" for row in range(score.root.shape[1])]
-            tables += [
-                (f"A for {named(name)}", _matrix(terms, rows, a.T)) for name, a in zip(classes, score.root, strict=True)
+            roots = [
+                Matrix(f"A for {named(name)}", terms, rows, a.T.tolist())
+                for name, a in zip(classes, score.root, strict=True)
             ]
     columns = model.schema.columns
     numbers, categories = [c for c in columns if isinstance(c, Number)], [c for c in columns if isinstance(c, Category)]
-    return Equation([*formula, last], tables, numbers, categories, model)
+    return Equation([*formula, last], tables, roots, numbers, categories, model)
 
 
 def _matrix(rows: list[str], columns: list[str], values: Floats) -> Matrix:

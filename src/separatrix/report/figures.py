@@ -74,7 +74,7 @@ def _performance(results: Results, judgement: Judgement) -> Iterator[Drawn]:
     named = {results.chosen if event is not None else curve.name: curve for curve in curves}
     if curves:
         draw = partial(draw_roc, {name: curve.roc for name, curve in named.items()}, event)
-        yield "roc", _single(draw), prose.on_roc(curves, event, results.other)
+        yield "roc", _single(draw), prose.on_roc(curves, results)
     if curves and event is not None:
         precision = {results.chosen: curves[0].precision_recall}
         yield "precision", _single(partial(draw_precision_recall, precision, event)), prose.on_precision(curves[0])

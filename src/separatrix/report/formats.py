@@ -50,7 +50,14 @@ def short(value: float | str, digits: int = 4) -> str:
     """A cell's value, without zeros at its end."""
     if isinstance(value, str):
         return value
-    return _signed(f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e9 else f"{value + 0.0:,.{digits}g}")
+    if 10 ** (digits - 1) <= abs(value) < 1e9:
+        return _signed(f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.0f}")  # a year has no comma
+    return _signed(f"{value + 0.0:.{digits}g}")
+
+
+def ratio(value: float | None) -> str:
+    """Near 1, a third decimal shows on which side an odds ratio lies."""
+    return fixed(value) if value is not None and 1 <= value < 1.1 else number(value)
 
 
 def exact(value: float) -> str:

@@ -52,7 +52,8 @@ def _outcome(results: Results) -> str:
     if results.event is None:
         return f"{named(results.target)} ({len(results.classes)} classes)"
     events = results.class_counts[results.class_names.index(results.event)]
-    return f"{named(results.target)} (event {named(results.event)}: {count(events)}, or {percent(events / sum(results.class_counts))})"
+    share = percent(events / sum(results.class_counts))
+    return f"{named(results.target)} (event {named(results.event)}, n = {count(events)}, {share})"
 
 
 def _rows(results: Results, data: Data) -> Iterator[str]:
@@ -66,10 +67,11 @@ def _fitting(results: Results) -> Iterator[str]:
     scheme, data, kinds = results.validation, results.data, {finding.kind for finding in results.findings}
     assert scheme is not None
     assert data is not None
-    yield f"We modelled {_outcome(results)} from {counted(len(results.features), 'predictor')} in {counted(results.rows, 'row')}."
+    predictors, rows = counted(len(results.features), "predictor"), counted(results.rows, "row")
+    yield f"We modelled {_outcome(results)} from {predictors} in {rows}."
     yield from _rows(results, data)
     if data.set_aside:
-        yield f"{names(list(data.set_aside))} {'was not used as a predictor' if len(data.set_aside) == 1 else 'were not used as predictors'}."
+        yield f"We did not predict from {names(list(data.set_aside))}."
     if data.missing_cells:
         yield (
             f"Missing cells ({data.missing_cells:,}) were filled with the mean and flagged by an indicator, "
@@ -83,7 +85,7 @@ def _fitting(results: Results) -> Iterator[str]:
         yield f"We compared {listed(fitted, 10)} by {criterion}, using {divided(scheme)} (seed {scheme.seed})."
     else:
         yield f"We validated {fitted[0]} using {divided(scheme)} (seed {scheme.seed})."
-    yield "All preprocessing and tuning were learned from training rows only."
+    yield "Fill values, scales, levels and tuning were learned from training rows only."
     settings = settings_words(results)
     model = model_name(results.chosen) + (f" ({settings})" if settings else "")
     yield (
@@ -92,7 +94,8 @@ def _fitting(results: Results) -> Iterator[str]:
         else f"The final model, {model}, was fitted to all rows."
     )
     if results.prevalence is not None:
-        yield f"Its intercept was shifted to a prevalence of {percent(results.prevalence)}; performance is for the sample's own mix."
+        yield f"Its intercept was shifted to a prevalence of {percent(results.prevalence)}."
+        yield "Performance is for the sample's own mix of classes."
     if scheme.test_table or scheme.split:
         yield f"Performance was measured on {measured_on(results)}."
     elif len(fitted) > 1:
@@ -119,11 +122,13 @@ def _reporting(results: Results) -> Iterator[str]:
         if name in results.performance
     ]
     counting = f", which treat each {named(results.groups)} as one unit" if results.groups else ""
-    yield f"The {(results.basis or '').replace(' ', '-')} estimates, with 95% confidence intervals{counting}, were {listed(figures)}."
+    basis = (results.basis or "").replace(" ", "-")
+    yield f"The {basis} estimates, with 95% confidence intervals{counting}, were {listed(figures)}."
     if results.explanation is not None and (odds := results.explanation.odds) is not None:
         without = f", without {names(odds.basis.left_out)}" if odds.basis.left_out else ""
         kind = "Firth's bias-reduced" if odds.firth else "an unpenalised"
-        yield f"Odds ratios are from {kind} logistic regression on the {counted(odds.basis.rows, 'complete row')}{without}."
+        rows = counted(odds.basis.rows, "complete row")
+        yield f"Odds ratios are from {kind} logistic regression on the {rows}{without}."
     if results.subgroups is not None:
         yield f"Performance was also measured within subgroups of {named(results.subgroups.column)}."
     yield f"The analysis used separatrix {results.version}."

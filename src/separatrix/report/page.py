@@ -7,7 +7,7 @@ from html import escape
 from typing import Any
 
 import msgspec
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 
 from separatrix.findings import counted
 from separatrix.plot.style import colour
@@ -18,6 +18,7 @@ from separatrix.report.record import Results, read_results
 
 _FILTERS = (
     *(formats.number, formats.short, formats.exact, formats.fixed, formats.percent, formats.count, formats.p_value),
+    formats.ratio,
     *(formats.measure, formats.interval, formats.model_name, formats.capital, formats.named, formats.names, counted),
 )
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -33,11 +34,11 @@ def render(results: Results | Mapping[str, Any]) -> str:
         .render(
             r=record,
             figures=figures(record),
-            equation=record.model and equation(record.model),
+            equation=record.model and equation(record.model, record.called),
             script_data=msgspec.to_builtins(
                 {
                     "model": record.model,
-                    "classes": record.class_names,
+                    "classes": [record.called(name) for name in record.class_names],
                     "cuts": cuts,
                     "prevalence": record.prevalence if record.kind == "fit" else None,
                 }
@@ -65,6 +66,7 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.filters |= {function.__name__: function for function in _FILTERS}
+    environment.filters["called"] = pass_context(lambda context, label: context["r"].called(label))
     environment.globals |= {
         "METRICS": formats.METRICS,
         "NONE": formats.NONE,

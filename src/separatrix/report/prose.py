@@ -11,7 +11,7 @@ from separatrix.metrics.benefit import DecisionCurve
 from separatrix.metrics.decisions import Confusion
 from separatrix.metrics.reliability import Calibration
 from separatrix.plot.gaussians import Discriminants, Ellipses
-from separatrix.report.formats import METRICS, count, fixed, measure, model_name, named, names, percent, short
+from separatrix.report.formats import METRICS, count, fixed, listed, measure, named, names, percent, short
 from separatrix.report.record import Drift, Effect, Effects, Learning, Odds, Results, Subgroups
 
 # The kinds that bear most on whether to trust the figures come first.
@@ -20,34 +20,52 @@ _GRAVEST = (
     *("heavy_missingness", "few_events", "failed_candidate", "singular_covariance", "collinear", "text_column"),
     *("no_profile", "no_subgroups", "skipped_rows", "missing_values", "identifier"),
 )
-_SENTENCE_END = re.compile(r"(?<=[\w')\]%]\.) (?=[A-Z])")
+_OF_READING = ("text_column", "missing_marker", "number_format", "column_name")
+_SENTENCE = re.compile(r"""(?:(?<!\w)'[^']*'|(?<!\w)"[^"]*"|.)*?(?:\.(?= [A-Z])|$)""", re.DOTALL)
 
 
-def by_gravity(findings: Sequence[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda f: _GRAVEST.index(f.kind) if f.kind in _GRAVEST else len(_GRAVEST))
+def by_gravity(results: Results) -> list[Finding]:
+    """How a column was read matters least where the column was then set aside."""
+    aside = set(results.data.set_aside if results.data else ())
+
+    def rank(finding: Finding) -> tuple[bool, int]:
+        idle = finding.kind in _OF_READING and bool(finding.columns) and aside.issuperset(finding.columns)
+        return idle, _GRAVEST.index(finding.kind) if finding.kind in _GRAVEST else len(_GRAVEST)
+
+    return sorted(results.findings, key=rank)
+
+
+def top_findings(results: Results) -> list[tuple[Finding, str]]:
+    """What the first finding of each of the three gravest kinds saw."""
+    kinds: dict[str, list[Finding]] = {}
+    for finding in by_gravity(results):
+        kinds.setdefault(finding.kind, []).append(finding)
+    return [
+        (first, first_sentence(first.message) + (f" {len(rest):,} more like it." if rest else ""))
+        for first, *rest in list(kinds.values())[:3]
+    ]
 
 
 def first_sentence(message: str) -> str:
-    """What a finding saw. A full stop inside a quoted name ends nothing."""
-    ends = (found.start() for found in _SENTENCE_END.finditer(message))
-    return message[: next((end for end in ends if message.count("'", 0, end) % 2 == 0), len(message))]
+    """A full stop inside a quoted name ends nothing."""
+    found = _SENTENCE.match(message)
+    return found[0] if found else message
 
 
 def on_skill(results: Results) -> str:
-    """Whether the model beats a guess, by the first figure that both have."""
-    name = next(name for name in ("log_loss", "error") if name in results.performance)
-    found, guess, auc = results.performance[name], results.baseline[name], results.performance.get("auc")
-    ranks = auc is not None and auc.lower > 0.5
-    if auc is None:
+    """Whether the model beats a guess, by the first figure whose interval says so."""
+    if "auc" not in results.performance:
         return "These rows are all of one class, so they cannot show whether the model tells the classes apart."
-    if found.upper < guess:
-        gain = f"its {METRICS[name].lower()} is {1 - found.estimate / guess:.0%} lower than a no-skill guess's"
-        return f"The model clearly beats guessing: {gain}."
-    if ranks:
-        return (
-            f"The model ranks rows better than chance, but its {METRICS[name].lower()} is not clearly below a guess's."
-        )
-    return "These rows do not show that the model does any better than a no-skill guess."
+    names = [name for name in ("log_loss", "error") if name in results.performance]
+    for name in names:
+        found, guess = results.performance[name], results.baseline[name]
+        if found.upper < guess:
+            gain = f"its {METRICS[name].lower()} is {percent(1 - found.estimate / guess)} below a no-skill model's"
+            doubt = " Its log loss is not clearly lower, so take its probabilities with care." * (name != names[0])
+            return f"The model beats guessing: {gain}.{doubt}"
+    if results.performance["auc"].lower > 0.5:
+        return "The model ranks rows better than chance, but its predictions are not clearly better than a guess."
+    return "These rows do not show that the model does any better than a guess."
 
 
 def on_candidates(results: Results) -> str:
@@ -63,11 +81,12 @@ def on_candidates(results: Results) -> str:
         lead = f"The {best.name} model had the lowest {criterion}, but {results.chosen} is simpler and all but tied."
     if not close:
         return f"{lead} Every other candidate was clearly worse."
-    return f"{lead} These rows cannot tell the chosen model from {', '.join(close[:-1])}{' or ' * (len(close) > 1)}{close[-1]}."
+    return f"{lead} Its gap to {listed(close, 10)} is within chance."
 
 
-def on_roc(curves: Sequence[ClassCurves], event: str | None, other: str | None) -> str:
-    if event is not None:
+def on_roc(curves: Sequence[ClassCurves], results: Results) -> str:
+    if results.event is not None and results.other is not None:
+        event, other = results.called(results.event), results.called(results.other)
         return (
             f"Of a random {named(event)} row and a random {named(other)} row, the model scores the first higher "
             f"{percent(curves[0].roc.auc)} of the time. A guess, the dotted line, manages 50%."
@@ -85,8 +104,8 @@ def on_precision(curve: ClassCurves) -> str:
     found = curve.precision_recall
     place = int(np.searchsorted(found.recall, 0.8))
     return (
-        f"When enough rows are flagged to catch {found.recall[place]:.0%} of the {named(curve.name)} rows, "
-        f"{percent(found.precision[place])} of those flagged are truly {named(curve.name)}. "
+        f"When enough rows are flagged to catch {found.recall[place]:.0%} of the events, "
+        f"{percent(found.precision[place])} of the flagged rows are events. "
         f"Flagging at random would give {percent(found.prevalence)}."
     )
 
@@ -112,11 +131,11 @@ def on_calibration(curves: dict[str, Calibration]) -> str:
         )
     words = [f"On the dotted line, events happen as often as predicted. The curve strays from it by {gap} on average."]
     if (level := found.in_the_large) is not None and not level.lower <= 0 <= level.upper:
-        words.append(f"Overall, the probabilities are too {'low' if level.estimate > 0 else 'high'}.")
+        words.append(f"Overall, the predicted risks are too {'low' if level.estimate > 0 else 'high'}.")
     if (slope := found.slope) is not None and not slope.lower <= 1 <= slope.upper:
-        words.append(f"They are too {'extreme' if slope.estimate < 1 else 'timid'}, as the slope shows.")
+        words.append(f"The probabilities are too {'extreme' if slope.estimate < 1 else 'timid'}, as the slope shows.")
     if len(words) == 1 and slope is not None:
-        words.append("Neither their overall level nor their slope is clearly off.")
+        words.append("The probabilities are not clearly too high, too low or too extreme.")
     return " ".join(words)
 
 
@@ -133,19 +152,20 @@ def on_benefit(curve: DecisionCurve) -> str:
 
 
 def effect_words(effect: Effect) -> str:
-    """A column's curve from end to end."""
+    """A column's curve, by its least and its greatest probability."""
     if not effect.values or effect.size == 0:
         return "no effect" if effect.size == 0 else ""
     (first, last), (before, after) = map(short, effect.values), map(percent, effect.probabilities)
-    return f"{before} at {first} → {after} at {last}" + ", turning on the way" * effect.turns
+    return f"{before} at {first} → {after} at {last}" + " (it both rises and falls)" * effect.turns
 
 
-def on_effects(effects: Effects) -> str:
+def on_effects(effects: Effects, results: Results) -> str:
     top = effects.columns[0]
+    label = named(results.called(top.label or ""))
     (first, last), (before, after) = map(short, top.values), map(percent, top.probabilities)
     return (
         f"The column that moves the score most is {named(top.column)}. With the others held at their typical values, "
-        f"the probability of {named(top.label)} goes from {before} at {first} to {after} at {last}."
+        f"the probability of {label} goes from {before} at {first} to {after} at {last}."
     )
 
 
@@ -158,7 +178,7 @@ def on_odds(odds: Odds) -> str:
     if not clear:
         return f"{lead} Every interval here includes 1, so no single effect is clear."
     columns = names(list(dict.fromkeys(row.column for row in clear)), 4)
-    return f"{lead} The interval excludes 1 for {len(clear)} of {len(tested)}, in {columns}."
+    return f"{lead} The effect is clear, with an interval that leaves out 1, for {columns}."
 
 
 def on_ellipses(data: Ellipses) -> str:
@@ -182,22 +202,21 @@ def on_axis(data: Discriminants) -> str:
 
 def _apart(deviations: float) -> str:
     overlap = "overlap heavily" if deviations < 1.5 else "overlap in part" if deviations < 3.5 else "overlap little"
-    return f"{short(deviations, 2)} standard deviations apart, so they {overlap}."
+    return f"{fixed(deviations, 1)} standard deviations apart, so they {overlap}."
 
 
 def on_regions(results: Results) -> str:
     assert results.geometry is not None
-    assert (regions := results.geometry.regions) is not None
+    regions = results.geometry.regions
+    assert regions is not None
     shown = [name for name, rings in zip(regions.classes, regions.regions, strict=True) if rings]
     view = f"as {names(regions.axes)} vary"
     if not set(regions.axes) <= set(results.features):
         view = "on the two blends of columns that matter most"
-    lead = f"Each colour is where {model_name(results.chosen)} predicts that class, {view}."
+    lead = f"Each colour is where the chosen model predicts that class, {view}."
     if len(shown) == 1:
         return f"{lead} In this view it always predicts {named(shown[0])}: the other columns decide."
-    return lead + (
-        f" {len(shown)} of the {len(regions.classes)} classes appear." if len(shown) < len(regions.classes) else ""
-    )
+    return lead + " The other columns move these borders." * (len(results.features) > 2)
 
 
 def on_learning(learning: Learning) -> str:
@@ -220,10 +239,8 @@ def on_subgroups(subgroups: Subgroups) -> str:
         return "Fewer than two subgroups have 10 rows, so there is nothing to compare."
     low, high = ranked[0].metrics[name], ranked[-1].metrics[name]
     sure = "Their intervals overlap" if high.lower <= low.upper else "Their intervals do not overlap"
-    return (
-        f"The {'AUC' if name == 'auc' else 'error rate'} runs from {measure(low.estimate, name)} in {named(ranked[0].level)} "
-        f"to {measure(high.estimate, name)} in {named(ranked[-1].level)}. {sure}."
-    )
+    ends = (f"{measure(end.metrics[name].estimate, name)} in {named(end.level)}" for end in (ranked[0], ranked[-1]))
+    return f"The {'AUC' if name == 'auc' else 'error rate'} runs from {' to '.join(ends)}. {sure}."
 
 
 def on_drift(drift: Drift) -> str:
@@ -231,4 +248,5 @@ def on_drift(drift: Drift) -> str:
     score = max(drift.scores, key=lambda shift: (shift.verdict in ("moderate", "major"), shift.psi))
     columns = f"{len(moved):,} of {counted(len(drift.columns), 'column')} drifted from training: {names(moved, 4)}."
     state = {"stable": "is stable", "unclear": "has moved no more than chance allows"}.get(score.verdict, "has drifted")
-    return f"{columns if moved else 'No column has clearly drifted from training.'} The score {state} (PSI {fixed(score.psi)})."
+    columns = columns if moved else "No column has clearly drifted from training."
+    return f"{columns} The score {state} (PSI {fixed(score.psi)})."

@@ -19,6 +19,8 @@ from separatrix.plot.gaussians import Discriminants, Ellipses
 from separatrix.plot.maps import Regions
 from separatrix.validation.curves import LearningCurve
 
+_BARE_LABELS = ("yes", "no", "true", "false", "y", "n")
+
 
 class Candidate(Struct, frozen=True):
     name: str
@@ -95,12 +97,12 @@ class Subgroups(Struct, frozen=True):
 
 
 class Effect(Struct, frozen=True):
-    """`size` is the column's mean absolute contribution to a row's score. The rest is its curve's two ends."""
+    """`size` is the column's mean absolute contribution to a row's score. The rest sums up its curve."""
 
     column: str
     size: float
     label: str | None = None  # the class whose probability it moves most
-    values: list[float | str] = []  # a number's lowest and highest, or the levels of least and most probability
+    values: list[float | str] = []  # where the probability is least and most
     probabilities: list[float] = []
     turns: bool = False  # whether the probability both rises and falls along a number
 
@@ -122,6 +124,7 @@ class Basis(Struct, frozen=True):
 class Odds(Struct, frozen=True):
     basis: Basis
     firth: bool
+    separation: str | None  # what separates the classes, where the estimate is Firth's
     baseline: str
     coefficients: list[Coefficient]
     ratios: list[OddsRatio]
@@ -160,7 +163,7 @@ class Shift(Struct, frozen=True):
 
     name: str
     psi: float
-    noise: float  # that rows like training's exceed once in a thousand times
+    noise: float  # up to which the PSI could be chance, given the rows and the number of columns
     verdict: Literal["stable", "moderate", "major", "unclear"]
     bin: str
     before: float
@@ -218,6 +221,11 @@ class Results(Struct, frozen=True):
     @property
     def event(self) -> str | None:
         return None if self.positive is None else self.class_names[self.classes.index(self.positive)]
+
+    def called(self, label: str) -> str:
+        """A class as a reader needs it. A label such as 1 or yes says nothing without its target."""
+        bare = label.lstrip("-").replace(".", "").isdigit() or label.casefold() in _BARE_LABELS
+        return f"{self.target} = {label}" if bare else label
 
     @property
     def other(self) -> str | None:

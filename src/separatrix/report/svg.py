@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import StringIO
+from typing import Any
 
 import matplotlib
 from markupsafe import Markup
@@ -25,7 +26,7 @@ _IDS = re.compile(r"(?<= id=\")|(?<=href=\"#)|(?<=url\(#)")
 def drawing() -> Iterator[None]:
     """The browser draws the text, so a letter that Matplotlib's font lacks is no fault."""
     defaults = {name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"}
-    ours = {"svg.fonttype": "none", "svg.hashsalt": "separatrix", "axes.formatter.useoffset": False}
+    ours: dict[Any, Any] = {"svg.fonttype": "none", "svg.hashsalt": "separatrix", "axes.formatter.useoffset": False}
     with _SETTINGS, matplotlib.rc_context(defaults | ours), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield

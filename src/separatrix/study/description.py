@@ -18,10 +18,10 @@ from separatrix.tables.table import Table
 
 NEW = "(not in training)"
 SET_ASIDE = {
-    "identifier": "it is an identifier",
-    "free_text": "it holds free text",
-    "date_column": "it holds dates",
-    "leak": "it gives the target away",
+    "identifier": "identifier",
+    "free_text": "free text",
+    "date_column": "dates",
+    "leak": "gives the target away",
 }
 _MOST_COLUMNS, _MOST_LEVELS, _MOST_CLASSES = 200, 8, 12
 
@@ -49,7 +49,7 @@ def unused_columns(
     why = {
         name: SET_ASIDE[finding.kind] for finding in findings if finding.kind in SET_ASIDE for name in finding.columns
     }
-    why |= {name: f"it is the {role} column" for role, name in roles.items()}
+    why |= {name: f"{role} column" for role, name in roles.items()}
     used = {*model.features, model.target}
     return {name: why.get(name, otherwise) for name in names if name not in used}
 

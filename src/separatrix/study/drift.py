@@ -1,6 +1,7 @@
 """Drift: how far new rows have moved from training's, by the population stability index (PSI)."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from scipy.special import chdtri
@@ -17,7 +18,7 @@ from separatrix.tables.labelled import Labelled
 from separatrix.tables.schema import Category
 
 MODERATE, MAJOR = 0.1, 0.25  # the customary marks
-_CHANCE = 0.001
+_CHANCE = 0.001  # that rows like training's show drift in any column or score
 _MOST_LEVELS = 20  # of a category; the rarer ones share a bin
 
 NO_PROFILE = Finding(
@@ -30,20 +31,20 @@ NO_PROFILE = Finding(
 def drift(model: Model, profile: Profile, data: Labelled) -> tuple[Drift, list[Finding]]:
     table, counts = Encoder(model.schema, data.table).table, row_counts(data.weights)
 
+    shift = partial(_shift, profile.rows, counts, _CHANCE / (len(model.features) + len(profile.scores)))
+
     def of_number(bins: Bins, values: Floats) -> Shift:
         places = bin_places(values, bins.edges)
-        return _shift(bins.name, bin_names(bins.edges), np.array(bins.shares), profile.rows, places, counts)
+        return shift(bins.name, bin_names(bins.edges), np.array(bins.shares), places)
 
     columns = [of_number(bins, table.numbers((bins.name,))(slice(0, len(data)))[:, 0]) for bins in profile.columns]
     for column in model.schema.columns:
         if isinstance(column, Category):
             names, before, bin_of = _level_bins(column)
-            columns.append(
-                _shift(column.name, names, before, profile.rows, bin_of[level_places(column, table)], counts)
-            )
+            columns.append(shift(column.name, names, before, bin_of[level_places(column, table)]))
     leads = class_leads(model, table).values()
     scores = [of_number(bins, values) for bins, values in zip(profile.scores, leads, strict=True)]
-    found = Drift(sorted(columns, key=lambda shift: -shift.psi), scores)
+    found = Drift(sorted(columns, key=lambda moved: -moved.psi), scores)
     return found, _findings(found)
 
 
@@ -57,7 +58,7 @@ def _level_bins(column: Category) -> tuple[list[str], Floats, Ints]:
 
 
 def _shift(
-    name: str, bins: Sequence[str], before: Floats, trained: float, places: Ints, counts: Floats | None
+    trained: float, counts: Floats | None, chance: float, name: str, bins: Sequence[str], before: Floats, places: Ints
 ) -> Shift:
     """PSI = sum_b (a_b - e_b) log(a_b / e_b), for the shares e of m training rows and a of n new ones.
 
@@ -69,7 +70,7 @@ def _shift(
     after, used = totals / rows, (before > 0) | (totals > 0)
     old, new = (np.where(shares > 0, shares, 0.5 / max(trained, rows))[used] for shares in (before, after))
     psi = float((new - old) @ np.log(new / old))
-    chi_squared = float(chdtri(max(int(used.sum()) - 1, 1), _CHANCE))
+    chi_squared = float(chdtri(max(int(used.sum()) - 1, 1), chance))
     # Chance leaves bins empty in a small table, and their PSI is then no guide. Pearson's statistic still is.
     pooled = ((trained * before + totals) / (trained + rows))[used]
     pearson = float((np.square(after - before)[used] / pooled).sum())

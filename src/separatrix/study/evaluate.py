@@ -89,7 +89,7 @@ def examine(model: Model, data: Any, options: Options) -> Evaluation:
             column = rows.table.column(options.by)
             subgroups, unsplit = by_subgroup(judged, 0.0, held, options.by, column, model.identifiers)
         findings = [*source.findings, *rows.findings, *surprises, *_absent(rows), *drifted, *unsplit]
-        unused = unused_columns(table.names, model, (), options.roles, "the model does not use it")
+        unused = unused_columns(table.names, model, (), options.roles, "not used by the model")
         shown, no_model = shareable(model, _smallest_class(model))
         record = msgspec.structs.replace(
             headline_results(judged, rows, Evidence("held out", rows, [held], performance)),

@@ -1,5 +1,6 @@
 """What each column does in the chosen model, and the tables of estimates that a paper reports."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from separatrix.inference.records import EffectCurve
 from separatrix.inference.subject import Subject
 from separatrix.logistic.method import Logistic
 from separatrix.model.reasons import explain
+from separatrix.report.prose import first_sentence
 from separatrix.report.record import Basis, Discriminant, Effect, Effects, Explanation, Odds
 from separatrix.study.outcome import Outcome
 from separatrix.study.privacy import LEAST_ROWS, class_rows
@@ -21,24 +23,31 @@ from separatrix.study.sample import MOST_ROWS, part, sampled
 from separatrix.tables.encode import Encoder
 from separatrix.tables.labelled import Labelled
 from separatrix.tables.learn import interaction_pair, learn, presume_complete
+from separatrix.tables.schema import Category, Number
 from separatrix.tables.survey import incomplete_rows
 from separatrix.tables.terms import Terms
 
 _MOST_EFFECTS, _MOST_CURVES, _MOST_CLASSES = 60, 6, 12
+_LIBRARY_ADVICE = re.compile(r" intervals='profile' takes longer\.")
+_FEW = 10  # rows of a level
 _MOST_PARAMETERS = 300  # of a table of estimates
 
 
-def explanation(outcome: Outcome, sample: Labelled) -> Explanation:
+def explanation(outcome: Outcome, sample: Labelled) -> tuple[Explanation, list[Finding]]:
+    """The finding is of any separation that the plain fit meets, where a penalty hid it from the chosen one."""
     odds = discriminant = precision = None
-    omitted = []
+    omitted, findings = [], []
     try:
         rows, terms, left_out = _complete(outcome)
     except DataError as error:
-        return Explanation(_effects(outcome, sample, None), None, None, [f"There is no odds-ratio table. {error}"])
+        return Explanation(_effects(outcome, sample, None), None, None, [f"There is no odds-ratio table. {error}"]), []
     same = outcome.chosen.name == "logistic" and not left_out and len(rows) == len(outcome.prepared.data)
     try:
-        analysis, odds = _odds(outcome, outcome.fitted if same else None, rows, terms, left_out)
+        fitted = outcome.fitted if same else fit_model(Logistic(), rows, terms, outcome.options.seed)
+        analysis, odds = _odds(outcome, fitted, rows, left_out)
         precision = analysis.precision if same and outcome.shift == 0 else None
+        if all(finding.kind != "separation" for finding in outcome.findings):
+            findings = [_for_the_table(finding) for finding in fitted.findings if finding.kind == "separation"]
     except DataError as error:
         omitted.append(f"There is no odds-ratio table. {error}")
     if outcome.chosen.name in ("lda", "qda"):
@@ -46,7 +55,7 @@ def explanation(outcome: Outcome, sample: Labelled) -> Explanation:
             discriminant = _discriminant(rows, terms, left_out)
         except DataError as error:
             omitted.append(f"There are no canonical tables. {error}")
-    return Explanation(_effects(outcome, sample, precision), odds, discriminant, omitted)
+    return Explanation(_effects(outcome, sample, precision), odds, discriminant, omitted), findings
 
 
 def _effects(outcome: Outcome, sample: Labelled, precision: Precision | None) -> Effects:
@@ -58,18 +67,25 @@ def _effects(outcome: Outcome, sample: Labelled, precision: Precision | None) ->
     subject = Subject(model, sample, Encoder(model.schema, sample.table).rows(sample))
     typical = typical_row(subject)
     curves = [effect_curves(subject, precision, typical, name) for name, _ in ranked]
-    columns = [_effect(size, found) for (_, size), found in zip(ranked, curves, strict=True)]
+    columns = [
+        _effect(size, found, model.schema[name], int(class_rows(outcome.prepared.data).sum()))
+        for (name, size), found in zip(ranked, curves, strict=True)
+    ]
     return Effects(
         len(sample), columns, [c for c, (_, size) in zip(curves[:_MOST_CURVES], ranked, strict=False) if size]
     )
 
 
-def _effect(size: float, curves: list[EffectCurve]) -> Effect:
-    curve = max(curves, key=lambda curve: np.ptp(curve.probability))
-    p, coded = np.array(curve.probability), isinstance(curve.values[0], str)
-    ends = [int(p.argmin()), int(p.argmax())] if coded else [0, -1]
-    turns = not coded and bool(np.ptp(p) > 1.1 * abs(p[-1] - p[0]) + 1e-9)
-    return Effect(curve.column, size, curve.label, [curve.values[end] for end in ends], p[ends].tolist(), turns)
+def _effect(size: float, curves: list[EffectCurve], column: Number | Category, rows: int) -> Effect:
+    """A level of very few rows is passed over, as its effect is mostly noise."""
+    shown = np.arange(len(curves[0].values))
+    if isinstance(column, Category) and len(common := np.flatnonzero(np.array(column.shares) * rows >= _FEW)) > 1:
+        shown = common
+    curve = max(curves, key=lambda curve: np.ptp(np.take(curve.probability, shown)))
+    p = np.take(curve.probability, shown)
+    turns = isinstance(column, Number) and bool(np.ptp(p) > 1.1 * abs(p[-1] - p[0]) + 1e-9)
+    ends = sorted([int(p.argmin()), int(p.argmax())]) if turns or isinstance(column, Category) else [0, -1]
+    return Effect(column.name, size, curve.label, [curve.values[j] for j in shown[ends]], p[ends].tolist(), turns)
 
 
 def _complete(outcome: Outcome) -> tuple[Labelled, Terms, list[str]]:
@@ -99,10 +115,7 @@ def _complete(outcome: Outcome) -> tuple[Labelled, Terms, list[str]]:
     return data, terms, left_out
 
 
-def _odds(
-    outcome: Outcome, fitted: Fitted[Fit] | None, rows: Labelled, terms: Terms, left_out: list[str]
-) -> tuple[Analysis, Odds]:
-    fitted = fitted or fit_model(Logistic(), rows, terms, outcome.options.seed)
+def _odds(outcome: Outcome, fitted: Fitted[Fit], rows: Labelled, left_out: list[str]) -> tuple[Analysis, Odds]:
     model = replace(fitted.model, positive=outcome.model.positive)
     if model.settings["penalty"]:
         raise DataError("Without a penalty, logistic regression has no finite estimate on the complete rows.")
@@ -110,9 +123,14 @@ def _odds(
     coefficients = analysis.coefficients or []
     units = replace(analysis.subject, data=sampled(rows, MOST_ROWS, outcome.options.seed))  # quartiles set each unit
     ratios = odds_ratios(units, analysis.precision, coefficients)
-    basis = Basis(len(rows), left_out, [*_notes(fitted.findings), *analysis.overview.notes])
+    notes = [analysis.untested or "", *(analysis.precision.notes if analysis.precision else ())]
+    notes = [_LIBRARY_ADVICE.sub("", note) for note in notes if note]
+    basis = Basis(len(rows), left_out, [*_notes(fitted.findings), *notes])
+    separation = next(
+        (first_sentence(finding.message) for finding in fitted.findings if finding.kind == "separation"), None
+    )
     baseline = model.class_names[analysis.subject.sign < 0]
-    return analysis, Odds(basis, model.settings["firth"], baseline, coefficients, ratios, analysis.goodness)
+    return analysis, Odds(basis, model.settings["firth"], separation, baseline, coefficients, ratios, analysis.goodness)
 
 
 def _discriminant(rows: Labelled, terms: Terms, left_out: list[str]) -> Discriminant:
@@ -128,5 +146,12 @@ def _discriminant(rows: Labelled, terms: Terms, left_out: list[str]) -> Discrimi
 
 def _notes(findings: tuple[Finding, ...]) -> list[str]:
     """What a fit's findings saw, without their cures, which are for the chosen model."""
-    kinds = ("separation", "collinear", "constant_column", "singular_covariance")
-    return [finding.message.rsplit(". ", 1)[0].rstrip(".") + "." for finding in findings if finding.kind in kinds]
+    kinds = ("collinear", "constant_column", "singular_covariance")
+    return [first_sentence(finding.message) for finding in findings if finding.kind in kinds]
+
+
+def _for_the_table(finding: Finding) -> Finding:
+    done = "The report's odds ratios are Firth's. Check that no such column gives the answer away."
+    return Finding(
+        finding.kind, f"{first_sentence(finding.message)} {done}", finding.columns, finding.classes, finding.levels
+    )

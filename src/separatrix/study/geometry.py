@@ -36,7 +36,8 @@ def geometry(model: Model, sample: Labelled, effects: Effects) -> Geometry | Non
     pair = sorted(ranked, key=lambda name: len(np.unique(cells(sample.table, [name]))) < _LEAST_VALUES)[:2]
     regions = gaussians = None
     if len(pair) == 2:
-        projected = 2 < len(numeric) == len(model.features) <= _MOST_TERMS
+        # Two classes of a linear model would project to one upright line, so they get a slice.
+        projected = len(model.classes) > 2 and 2 < len(numeric) == len(model.features) <= _MOST_TERMS
         with suppress(DataError):  # the rows lie on one line
             labels = sample.labels[sample.classes]
             regions = regions_data(model, sample.table, labels, None if projected else pair, show_rows=False)

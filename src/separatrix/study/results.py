@@ -32,8 +32,8 @@ def gather(outcome: Outcome, data: Any, progress: Progress) -> tuple[Results, li
         progress("Gathering the results", 0, 1)
         with threads:
             results, more = _measured(_compared(results, outcome, contest), outcome, evidence)
-            results = _explained(results, outcome, data) if options.report else results
-        findings += more
+            results, separated = _explained(results, outcome, data) if options.report else (results, [])
+        findings += [*separated, *more]
     return replace(results, findings=discreet(findings, model, outcome.prepared.table.names)), findings
 
 
@@ -83,8 +83,8 @@ def _measured(results: Results, outcome: Outcome, evidence: Evidence) -> tuple[R
     from separatrix.study.subgroups import by_subgroup
 
     model, options, prepared, held = outcome.model, outcome.options, outcome.prepared, evidence.repeats[0]
-    unused = unused_columns(prepared.table.names, model, outcome.findings, options.roles, "the options leave it out")
-    subgroups, findings = None, []
+    unused = unused_columns(prepared.table.names, model, outcome.findings, options.roles, "left out by the options")
+    subgroups, findings = None, list[Finding]()
     if options.by is not None:
         private = [name for finding in outcome.findings if finding.kind in SET_ASIDE for name in finding.columns]
         column = _by_column(outcome, evidence, options.by)
@@ -106,7 +106,7 @@ def _by_column(outcome: Outcome, evidence: Evidence, name: str) -> Column | None
     return column if kept is None else column.take(kept)
 
 
-def _explained(results: Results, outcome: Outcome, data: Any) -> Results:
+def _explained(results: Results, outcome: Outcome, data: Any) -> tuple[Results, list[Finding]]:
     from separatrix.study.explanation import explanation
     from separatrix.study.geometry import geometry, learning
     from separatrix.study.provenance import provenance
@@ -114,7 +114,8 @@ def _explained(results: Results, outcome: Outcome, data: Any) -> Results:
 
     model, options, rows = outcome.model, outcome.options, outcome.prepared.data
     sample = sampled(rows, sample_size(len(model.terms) + 1), options.seed)
-    explained, (shown, no_model) = explanation(outcome, sample), shareable(model, class_rows(rows).min())
+    explained, findings = explanation(outcome, sample)
+    shown, no_model = shareable(model, class_rows(rows).min())
     return replace(
         results,
         explanation=explained,
@@ -123,4 +124,4 @@ def _explained(results: Results, outcome: Outcome, data: Any) -> Results:
         model=shown,
         no_model=no_model,
         provenance=provenance(["fit"], data, outcome.prepared.table, options, model),
-    )
+    ), findings
