@@ -53,7 +53,7 @@ def read_numbers(cells: pl.Series, setting: Setting, required: bool) -> tuple[pl
         return None, []
     digits, unit = _without_unit(plain, setting, required)
     if not required and unit is None and digits.str.contains(rf"{LEADING_ZERO}[0-9.]*$|^[0-9]{{19,}}$").any():
-        message = f"Read {name!r} as text, as leading zeros or great length mark codes. For numbers, remove the zeros."
+        message = f"Read {name!r} as text, as leading zeros or length mark codes. For numbers, remove the zeros."
         return None, [Finding("text_column", message, (name,))]
     numeric = digits.str.contains(NUMBER["."]) | digits.str.contains(NUMBER[","])
     if not required and not _is_numeric(digits.filter(numeric), cells.filter(~numeric)):
@@ -61,7 +61,7 @@ def read_numbers(cells: pl.Series, setting: Setting, required: bool) -> tuple[pl
             return None, []
         message = (
             f"Read {name!r} as text, as it holds {counted(int((~numeric).sum()), 'cell')} like "
-            f"{cells.filter(~numeric)[0]!r} beside its numbers. For numbers, correct those cells or name them with --na."
+            f"{cells.filter(~numeric)[0]!r} beside its numbers. For numbers, correct those or name them with --na."
         )
         return None, [Finding("text_column", message, (name,))]
     mark = setting.decimal or _decimal_mark(digits, setting)
