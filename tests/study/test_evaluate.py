@@ -37,9 +37,15 @@ def test_the_figures_are_those_of_the_metrics(model):
 
 
 def test_rows_like_trainings_do_not_drift(model):
-    assert max(shift["psi"] for shift in shifts(evaluate(model, ward(2000))).values()) < 1e-9
     for rows, seed in [(1000, 1), *((25, seed) for seed in range(2, 12))]:
         assert "drift" not in kinds(evaluate(model, ward(rows, seed)))
+
+
+def test_the_training_rows_are_known_and_their_figures_called_apparent(model):
+    found = evaluate(model, ward(2000).reverse())
+    assert max(shift["psi"] for shift in shifts(found).values()) < 1e-9
+    assert (found.record.basis, "training_rows" in kinds(found)) == ("apparent", True)
+    assert "had not seen" not in found.report
 
 
 def test_psi_follows_its_formula_and_names_what_moved(model):

@@ -38,9 +38,9 @@ def _show(record: Results) -> None:
     out = console()
     event = "" if record.event is None else f" The event is {record.event!r}."
     out.print(
-        literal(f"The {record.chosen} model of {record.target!r} on {counted(record.rows, 'new row')}.{event}", "bold")
+        literal(f"The {record.chosen} model of {record.target!r} on {counted(record.rows, 'row')}.{event}", "bold")
     )
-    out.print("Held out, with 95% intervals:")
+    out.print(f"{str(record.basis).capitalize()}, with 95% intervals:")
     for name, figure in record.performance.items():
         beside = f"  no skill: {record.baseline[name]:.3f}" if name in record.baseline else ""
         out.print(literal(f"  {METRICS[name]:<12}{figure:.3f}{beside}"))

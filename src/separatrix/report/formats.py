@@ -90,6 +90,8 @@ def p_value(value: float | None) -> str:
 
 
 def measure(value: float | None, name: str) -> str:
+    if name == "difference":
+        return fixed(value, 4)
     return fixed(value) if name in _PLAIN else percent(value)
 
 

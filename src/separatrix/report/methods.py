@@ -30,7 +30,7 @@ def measured_on(results: Results) -> str:
     scheme = results.validation
     rows = counted(results.judgement.rows, "row") if results.judgement else "rows"
     if scheme is None:
-        return f"{rows} of a new table, with the model frozen"
+        return f"the table's {rows}, with the model frozen"
     if scheme.test_table:
         return f"{rows} of a separate test table"
     if scheme.split:
@@ -106,7 +106,7 @@ def _evaluating(results: Results) -> Iterator[str]:
     assert results.data is not None
     yield (
         f"We applied a frozen model ({model_name(results.chosen)}, {counted(len(results.features), 'predictor')}), "
-        f"without refitting, to {counted(results.rows, 'new row')} labelled with {_outcome(results)}."
+        f"without refitting, to {counted(results.rows, 'row')} labelled with {_outcome(results)}."
     )
     yield from _rows(results, results.data)
     if results.drift is not None:

@@ -16,6 +16,7 @@ from separatrix.report.record import Drift, Effect, Effects, Learning, Odds, Res
 
 # The kinds that bear most on whether to trust the figures come first.
 _GRAVEST = (
+    "training_rows",
     *("leak", "drift", "separation", "diverged", "too_many_terms", "small_class", "duplicate_rows", "unseen_level"),
     *("heavy_missingness", "few_events", "failed_candidate", "singular_covariance", "collinear", "text_column"),
     *("no_profile", "no_subgroups", "skipped_rows", "missing_values", "identifier"),
@@ -79,9 +80,10 @@ def on_candidates(results: Results) -> str:
     lead = f"The {results.chosen} model had the lowest {criterion}."
     if best.difference.estimate < 0:
         lead = f"The {best.name} model had the lowest {criterion}, but {results.chosen} is simpler and all but tied."
+    each = "each of " * (len(close) > 1) + listed(close, 10)
     if not close:
         return f"{lead} Every other candidate was clearly worse."
-    return f"{lead} Its gap to {listed(close, 10)} is within chance."
+    return f"{lead} The gap between {results.chosen} and {each} is within chance."
 
 
 def on_roc(curves: Sequence[ClassCurves], results: Results) -> str:

@@ -199,7 +199,7 @@ class Results(Struct, frozen=True):
     threshold: float | None
     prevalence: float | None
     performance: dict[str, Estimate]
-    basis: str | None  # of `performance`: "resampled" or "held out"
+    basis: str | None  # of `performance`: "resampled", "held out", or "apparent" for an evaluation on training rows
     findings: list[Finding]
     baseline: dict[str, float] = {}  # of a model that knows only the classes' shares
     groups: str | None = None  # the column whose groups the intervals count

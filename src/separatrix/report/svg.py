@@ -26,7 +26,12 @@ _IDS = re.compile(r"(?<= id=\")|(?<=href=\"#)|(?<=url\(#)")
 def drawing() -> Iterator[None]:
     """The browser draws the text, so a letter that Matplotlib's font lacks is no fault."""
     defaults = {name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"}
-    ours: dict[Any, Any] = {"svg.fonttype": "none", "svg.hashsalt": "separatrix", "axes.formatter.useoffset": False}
+    ours: dict[Any, Any] = {
+        "svg.fonttype": "none",
+        "svg.hashsalt": "separatrix",
+        "savefig.format": "svg",
+        "axes.formatter.useoffset": False,
+    }
     with _SETTINGS, matplotlib.rc_context(defaults | ours), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         yield
@@ -57,6 +62,9 @@ def key_below(ax: Axes) -> None:
 def inline(figure: Figure, name: str) -> Markup:
     """`name` keeps this figure's ids apart from the others' on the page."""
     buffer = StringIO()
+    if (layout := figure.get_layout_engine()) is not None:  # else saving draws the figure twice
+        layout.execute(figure)
+        figure.set_layout_engine(None)
     figure.savefig(buffer, format="svg", metadata=_NO_METADATA)
     text = _NEEDLESS.sub("", buffer.getvalue()[buffer.getvalue().index("<svg") :])
     return Markup(_TAG.sub(lambda tag: _IDS.sub(f"{name}-", _IN_TAGS.sub("", tag[0])), text))

@@ -26,6 +26,11 @@ NO_PROFILE = Finding(
     "The model file holds no profile of its training rows, so drift was not measured. "
     "To measure it, fit the model with `separatrix fit` or sx.fit.",
 )
+TRAINING_ROWS = Finding(
+    "training_rows",
+    "These rows match the training rows in number and in every column's spread, so they are probably the same rows. "
+    "The figures are then apparent ones, which flatter the model. Evaluate on rows that it has not seen.",
+)
 
 
 def drift(model: Model, profile: Profile, data: Labelled) -> tuple[Drift, list[Finding]]:
@@ -45,7 +50,9 @@ def drift(model: Model, profile: Profile, data: Labelled) -> tuple[Drift, list[F
     leads = class_leads(model, table).values()
     scores = [of_number(bins, values) for bins, values in zip(profile.scores, leads, strict=True)]
     found = Drift(sorted(columns, key=lambda moved: -moved.psi), scores)
-    return found, _findings(found)
+    rows = len(data) if counts is None else counts.sum()
+    same = abs(rows - profile.rows) < 1e-6 and all(moved.psi < 1e-7 for moved in (*columns, *scores))
+    return found, [TRAINING_ROWS] if same else _findings(found)
 
 
 def _level_bins(column: Category) -> tuple[list[str], Floats, Ints]:

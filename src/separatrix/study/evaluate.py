@@ -17,7 +17,7 @@ from separatrix.model.score import log_softmax
 from separatrix.plot.reading import model_of
 from separatrix.study.decision import at_threshold
 from separatrix.study.description import describe, unused_columns
-from separatrix.study.drift import NO_PROFILE, drift
+from separatrix.study.drift import NO_PROFILE, TRAINING_ROWS, drift
 from separatrix.study.judgement import judge, no_skill
 from separatrix.study.options import Options, options_from
 from separatrix.study.outcome import Evidence
@@ -94,6 +94,7 @@ def examine(model: Model, data: Any, options: Options) -> Evaluation:
         record = msgspec.structs.replace(
             headline_results(judged, rows, Evidence("held out", rows, [held], performance)),
             kind="evaluation",
+            basis="apparent" if TRAINING_ROWS in drifted else "held out",
             findings=discreet(findings, model, table.names),
             baseline=no_skill(held, list(performance)),
             groups=groups,

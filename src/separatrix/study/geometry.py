@@ -25,7 +25,7 @@ from separatrix.validation.curves import learning_curve
 _MOST_CLASSES, _MOST_TERMS = 20, 200
 _LEAST_VALUES = 8  # of a column that makes a good axis
 _HELD = [0.5, 0.95]
-_LEARNING_ROWS, _LEARNING_FOLDS, _ONE_HOLDOUT = 50_000, 5, 10_000
+_LEARNING_ROWS, _LEARNING_FOLDS, _ONE_HOLDOUT = 40_000, 3, 20_000
 
 
 def geometry(model: Model, sample: Labelled, effects: Effects) -> Geometry | None:
