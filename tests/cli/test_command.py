@@ -153,3 +153,10 @@ def test_the_command_imports_nothing_heavy(data):
     ]:
         done = subprocess.run([sys.executable, "-c", script, *words], capture_output=True, text=True, check=True)
         assert heavy & set(done.stderr.split()) == set()
+
+
+def test_the_verdict_names_the_best_linear_model_when_a_quadratic_one_wins(data, frame):
+    frame.with_columns(outcome=pl.col("dose").abs() + pl.col("count") / 4 > 1.3).write_csv(data)
+    words = ("fit", data, "--target", "outcome", "--folds", 3, "--repeats", 1, "--no-report", "--model", "lda")
+    assert "the best linear model is --model lda" in run(*words, "--model", "naive-bayes").stdout
+    assert "best linear" not in run(*words).stdout

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
-from sklearn.model_selection import GroupKFold, StratifiedKFold, TimeSeriesSplit, cross_val_predict
+from sklearn.model_selection import GroupKFold, RepeatedKFold, StratifiedKFold, TimeSeriesSplit, cross_val_predict
 
 import separatrix as sx
 from separatrix import fitting
@@ -134,3 +134,46 @@ def test_the_permutation_test_moves_whole_groups_when_they_share_a_label():
         p_values.append(test.p_value)
     assert test.moved == "groups"
     assert 0.3 < np.mean(p_values) < 0.8
+
+
+def test_a_repeating_splitter_does_not_narrow_the_interval():
+    X, y = draw()
+    once, often = (
+        sx.validate(sx.LDA(), X, y, cv=RepeatedKFold(n_splits=3, n_repeats=repeats, random_state=0)).metrics["log_loss"]
+        for repeats in (1, 9)
+    )
+    assert_allclose(often.upper / often.lower, once.upper / once.lower, rtol=0.1)
+
+
+def test_times_follow_the_calendar_and_not_their_declared_order():
+    X, y = draw()
+    days = pd.date_range("2024-01-01", periods=90)
+    result = sx.validate(sx.LDA(), X, y, cv=2, time=pd.Categorical(days, categories=days[::-1]))
+    assert np.flatnonzero(np.isfinite(result.proba[:, 0])).tolist() == list(range(45, 90))
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"cv": 3, "time": pd.date_range("2024-01-01", periods=90).strftime("%d/%m/%Y")}, "dates such as"),
+        ({"cv": StratifiedKFold(3), "time": np.arange(90)}, "no earlier"),
+        ({"cv": [(np.arange(60), np.arange(60, 90))], "groups": np.arange(90) % 10}, "both sides"),
+        ({"cv": [(np.arange(70), np.arange(60, 90))]}, "trains on"),
+        ({"cv": [(np.arange(60), [90])]}, "from 0 to 89"),
+        ({"cv": None}, "Give a number of folds"),
+    ],
+)
+def test_folds_that_would_leak_or_cannot_be_made_are_refused(options, words):
+    with pytest.raises(sx.DataError, match=words):
+        sx.validate(sx.LDA(), *draw(), **options)
+
+
+def test_a_permutation_test_refuses_weights_that_would_fill_the_memory():
+    with pytest.raises(sx.DataError, match="at most 10,000,000"):
+        sx.permutation_test(sx.LDA(), *draw(), sample_weight=np.full(90, 1e9))
+
+
+def test_the_learning_curve_of_a_panel_has_the_sizes_asked_for():
+    rows = np.arange(600)
+    curve = sx.learning_curve(sx.LDA(), *draw(600), shares=(0.5, 1.0), cv=2, groups=rows % 20, time=rows // 20)
+    assert_allclose(curve.sizes[0] / curve.sizes[1], 0.5, atol=0.05)

@@ -25,7 +25,9 @@ def show_verdict(study: Study, written: Sequence[Path]) -> None:
         share = record.class_counts[event] / sum(record.class_counts)
         classes = f"the event is {names[event]!r} ({share:.1%}), against {names[1 - event]!r}"
     out.print(literal(f"Target {record.target!r}: {classes}.", "bold"))
-    out.print(literal(f"{counted(record.rows, 'row')}, {counted(len(record.features), 'feature')}."))
+    total = sum(record.class_counts)
+    weighing = "" if total == record.rows else f" with a total weight of {total:,.10g}"
+    out.print(literal(f"{counted(record.rows, 'row')}{weighing}, {counted(len(record.features), 'feature')}."))
     if record.validation is None:
         out.print(_coefficients(study))
     else:
@@ -35,6 +37,8 @@ def show_verdict(study: Study, written: Sequence[Path]) -> None:
         out.print(literal(f"Chosen: {record.chosen}. {_expectation(record)}", "bold"))
         for name, figure in record.performance.items():
             out.print(literal(f"  {_RATES[name]:<12}{figure:.3f}"))
+        if record.best_linear is not None:
+            out.print(literal(f"For an equation, the best linear model is --model {record.best_linear}."))
     if record.prevalence is not None:
         out.print(
             literal(f"Risks are for a prevalence of {record.prevalence:g}; figures are for this table's own mix.")

@@ -1,6 +1,6 @@
 """The public functions that validate an estimator."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,9 @@ from separatrix.estimators.base import Classifier
 from separatrix.findings import DataError, warn
 from separatrix.fitting import Fit, Method
 from separatrix.splits import plans
-from separatrix.tables.frames import as_table
+from separatrix.splits.times import in_time_order
+from separatrix.tables.columns import as_levels
+from separatrix.tables.frames import as_column, as_table
 from separatrix.tables.labelled import Labelled
 from separatrix.tables.terms import Terms
 from separatrix.validation import curves, resampling
@@ -105,6 +107,9 @@ def _job(estimator: Classifier, X: Any, y: Any, weights: Any, groups: Any, time:
     if not isinstance(estimator, Classifier):
         raise DataError(f"This takes one of separatrix's estimators, not {type(estimator).__name__}.")
     table = as_table(X)
+    if time is not None:
+        ranks = as_levels(in_time_order(as_column(time, "time"), "time")).codes
+        time = np.where(ranks < 0, np.nan, ranks)
     data = estimator._labelled(table, y, weights, groups, time=time)
     warn(data.findings)
     return _Job(estimator._method(data), data, estimator._terms(), table.count)
@@ -117,7 +122,7 @@ def _plan(job: _Job, cv: Any, repeats: int, seed: int, given: tuple[Any, Any, An
         raise DataError("repeats goes with a number of folds. Give cv as a whole number, or leave repeats out.")
     if isinstance(cv, float):
         return plans.holdout(job.data, cv, seed)
-    if isinstance(cv, str):
+    if isinstance(cv, str) or not (isinstance(cv, Iterable) or hasattr(cv, "split")):
         if cv != "loo" or job.data.times is not None:
             raise DataError(f"cv is {cv!r}. Give a number of folds, a share, a splitter or, without times, 'loo'.")
         return plans.leave_one_out(job.data)

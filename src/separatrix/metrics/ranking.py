@@ -62,6 +62,8 @@ def rank_both(event: Mask, scores: Floats, weights: Floats | None) -> Ranking:
     if not (ranking.hits[-1] > 0 and ranking.alarms[-1] > 0):
         which = "Every row is" if ranking.hits[-1] > 0 else "No row is"
         raise DataError(f"{which} of the event class, so there is nothing to tell apart. Give rows of both kinds.")
+    if not 1e-300 < float(ranking.hits[-1]) * float(ranking.alarms[-1]) < 1e300:
+        raise DataError("The weights are too extreme to count pairs of rows with. Scale them to counts of rows.")
     return ranking
 
 

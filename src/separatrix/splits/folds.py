@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from separatrix.blocks.block import Floats, Ints
+from separatrix.findings import DataError
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -33,7 +34,7 @@ def make_folds(
     if weights is None or (weights % 1).any() or weights.max() == 1:
         return Partition(_deal_rows(classes, count, rng), weights)
     folds = []
-    for held in _deal_counts(classes, weights.astype(np.int64), count, rng):
+    for held in _deal_counts(classes, as_counts(weights), count, rng):
         train, test = np.flatnonzero(weights > held), np.flatnonzero(held)
         if len(test):
             folds.append(Fold(train, (weights - held)[train], test, held[test].astype(np.float64)))
@@ -68,6 +69,13 @@ def held_parts(folds: Folds) -> Iterator[tuple[Ints, Floats | None]]:
     if not isinstance(folds, Partition):
         return ((fold.test, fold.test_weights) for fold in folds)
     return ((test, None if folds.weights is None else folds.weights[test]) for test in folds.tests)
+
+
+def as_counts(weights: Floats) -> Ints:
+    """Whole-number weights, as copies that can be dealt one by one."""
+    if (total := weights.sum()) > 2**53:
+        raise DataError(f"The weights add up to {total:g}, too many rows to divide. Scale them to counts of rows.")
+    return weights.astype(np.int64)
 
 
 def whole_rows(train: Ints, test: Ints, weights: Floats | None) -> Fold:

@@ -7,15 +7,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from separatrix.blocks.block import Floats
+from separatrix.blocks.block import Floats, Ints
 from separatrix.findings import DataError
-from separatrix.splits.folds import Fold, Folds, Partition, make_folds, whole_rows
+from separatrix.splits.folds import Fold, Folds, Partition, as_counts, make_folds, whole_rows
 from separatrix.tables.labelled import Labelled
 
 Kind = Literal["folds", "forward", "leave-one-out", "holdout", "given"]
 
 _TUNING_FOLDS = 5
 _FORWARD_TUNING_FOLDS = 3
+_PANEL_PARTS = 3  # into which a period's groups are dealt, where groups last from period to period
 _ENOUGH_HELD_OUT = 20_000  # rows: tuning needs no more folds than hold this many
 
 
@@ -37,7 +38,7 @@ def k_folds(data: Labelled, count: int, repeats: int, seed: int) -> Plan:
     if data.times is not None:
         if not (folds := _forward(data, count)):
             raise DataError("No rows come later than enough others to be held out. Choose another time column.")
-        return Plan("forward", [folds])
+        return Plan("forward", [_with_two_classes(data, folds)])
     rng = np.random.default_rng(seed)
     count = int(min(count, max(len(data), data.class_weights.sum())))
     plan = Plan("folds", [make_folds(data.classes, data.weights, data.groups, count, rng) for _ in range(repeats)])
@@ -80,9 +81,9 @@ def holdout(data: Labelled, share: float, seed: int) -> Plan:
     rng = np.random.default_rng([seed, 2])
     weights = data.weights
     if data.times is not None:
-        fold = _after(data, _time_shares(data), 1 - share, np.inf)
+        fold = _after(data, _time_shares(data), 1 - share, np.inf)[0]
     elif data.groups is None and weights is not None and not (weights % 1).any() and weights.max() > 1:
-        held = rng.binomial(weights.astype(np.int64), share).astype(np.float64)
+        held = rng.binomial(as_counts(weights), share).astype(np.float64)
         train, test = np.flatnonzero(weights > held), np.flatnonzero(held)
         fold = Fold(train, (weights - held)[train], test, held[test])
     else:
@@ -94,17 +95,38 @@ def holdout(data: Labelled, share: float, seed: int) -> Plan:
 
 
 def given(data: Labelled, pairs: Iterable[tuple[Any, Any]], count: int) -> Plan:
-    """Pairs of training and test rows, as places among the `count` rows that `data` was made from."""
+    """Pairs of training and test rows, as places among the `count` rows that `data` was made from.
+
+    A fold that tests a row again starts a new repeat, so that the row does not count twice in an interval.
+    """
     place = np.full(count, -1)
     place[slice(None) if data.kept is None else data.kept] = np.arange(len(data))
-    folds = []
+    repeats: list[list[Fold]] = []
+    tested = np.ones(len(data), dtype=bool)
     for pair in pairs:
-        train, test = (np.sort(rows[rows >= 0]) for rows in (place[np.asarray(part)] for part in pair))
+        try:
+            train, test = (np.sort(rows[rows >= 0]) for rows in (place[np.asarray(part)] for part in pair))
+        except (IndexError, TypeError, ValueError):
+            raise DataError(f"Give each fold as its training and its test rows, from 0 to {count - 1:,}.") from None
         if len(test):
-            folds.append(whole_rows(train, test, data.weights))
-    if not folds:
+            _check_apart(data, train, test)
+            if tested[test].any():
+                repeats.append([])
+                tested[:] = False
+            tested[test] = True
+            repeats[-1].append(whole_rows(train, test, data.weights))
+    if not repeats:
         raise DataError("The splitter gave no fold with test rows.")
-    return Plan("given", [folds])
+    return Plan("given", repeats)
+
+
+def _check_apart(data: Labelled, train: Ints, test: Ints) -> None:
+    if np.isin(test, train).any():
+        raise DataError("A fold tests rows that it trains on. Give training and test rows that do not overlap.")
+    if data.groups is not None and np.isin(data.groups[test], data.groups[train]).any():
+        raise DataError("A fold has rows of one group on both sides. Give cv as a number, or use GroupKFold.")
+    if data.times is not None and (data.times[train] >= data.times[test].min()).any():
+        raise DataError("A fold trains on rows no earlier than those that it tests. Give cv as a number.")
 
 
 def tuning_folds(data: Labelled, seed: int) -> Iterable[Fold]:
@@ -120,8 +142,17 @@ def tuning_folds(data: Labelled, seed: int) -> Iterable[Fold]:
 def _forward(data: Labelled, count: int) -> list[Fold]:
     """Cut the later half of the rows into `count` periods, and test each on a model of all that came before."""
     shares = _time_shares(data)
-    folds = (_after(data, shares, start, end) for start, end in pairwise(np.linspace(0.5, 1.0, count + 1)))
-    return [fold for fold in folds if len(fold.train) and len(fold.test)]
+    periods = pairwise(np.linspace(0.5, 1.0, count + 1))
+    return [fold for period in periods for fold in _after(data, shares, *period) if len(fold.train) and len(fold.test)]
+
+
+def _with_two_classes(data: Labelled, folds: list[Fold]) -> list[Fold]:
+    if any(np.ptp(data.classes[fold.train]) == 0 for fold in folds):
+        raise DataError(
+            "The earlier rows are all of one class, so no model of them can predict the later ones. "
+            "Leave out the periods before a second class appears, or validate without the time column."
+        )
+    return folds
 
 
 def _time_shares(data: Labelled) -> Floats:
@@ -131,11 +162,20 @@ def _time_shares(data: Labelled) -> Floats:
     return ((totals.cumsum() - totals / 2) / totals.sum())[data.times]  # type: ignore[no-any-return]
 
 
-def _after(data: Labelled, shares: Floats, start: float, end: float) -> Fold:
-    train, test = shares < start, (shares >= start) & (shares < end)
-    if data.groups is not None:
-        train &= ~np.isin(data.groups, data.groups[test])
-    return whole_rows(np.flatnonzero(train), np.flatnonzero(test), data.weights)
+def _after(data: Labelled, shares: Floats, start: float, end: float) -> list[Fold]:
+    """Folds that test a period on the earlier rows of other groups.
+
+    In a panel, most earlier rows are of the period's own groups, and the rest are of those that left, which are
+    no fair sample. So the period's groups are then tested a part at a time.
+    """
+    earlier, test = np.flatnonzero(shares < start), np.flatnonzero((shares >= start) & (shares < end))
+    if (groups := data.groups) is None:
+        return [whole_rows(earlier, test, data.weights)]
+    parts = [test]
+    if np.isin(groups[earlier], groups[test]).sum() > len(earlier) / 2:
+        turn = np.unique(groups[test], return_inverse=True)[1] % _PANEL_PARTS
+        parts = [test[turn == part] for part in range(_PANEL_PARTS)]
+    return [whole_rows(earlier[~np.isin(groups[earlier], groups[part])], part, data.weights) for part in parts]
 
 
 def _class_shares(data: Labelled, rng: np.random.Generator) -> Floats:

@@ -62,7 +62,7 @@ def default_names(data: Labelled, terms: Terms, schema: Schema) -> tuple[list[st
     """The candidates that suit the table, and the reason against each of the others."""
     width, later = len(schema.terms) + 1, len(data.labels) - 1
     rows = max(float(data.class_weights.sum()), len(data))
-    smallest = np.maximum(data.class_weights, np.bincount(data.classes)).min()
+    smallest = np.maximum(data.class_weights, np.bincount(data.classes, minlength=later + 1)).min()
     against = {}
     if width > len(data):
         against["logistic"] = "there are more terms than rows"

@@ -6,7 +6,7 @@ import numpy as np
 
 from separatrix.blocks.block import Ints
 from separatrix.findings import Finding, counted, quoted
-from separatrix.tables.columns import Numbers, as_levels
+from separatrix.tables.columns import Numbers, as_levels, level_text
 from separatrix.tables.labelled import Labelled
 from separatrix.tables.schema import MISSING, Category, Schema
 from separatrix.tables.table import Table
@@ -14,6 +14,8 @@ from separatrix.tables.table import Table
 _EVENTS_PER_TERM = 10
 _MOSTLY = 0.4  # of a column's cells
 _NOTABLE_COPIES = 0.01  # of the rows
+_LEAST_CASES = 20  # fewer rows may all differ in a table of counts too
+_HEAVY = 5  # a mean weight that rows which all differ do not reach by being counted
 
 
 def copied_rows(table: Table) -> Ints | None:
@@ -58,6 +60,57 @@ def copies_finding(codes: Ints, grouped: bool) -> Finding:
         "If they were exported twice, remove them; if they are different cases, add a column that identifies each."
     )
     return Finding("duplicate_rows", message)
+
+
+def weighs_single_cases(data: Labelled) -> bool:
+    """Whether whole-number weights belong to rows that are each one case, as sampling weights do.
+
+    In a table of counts, the same features recur with different classes. Where they do not, a row's copies
+    would be tested on a model that has seen them.
+    """
+    weights = data.weights
+    if weights is None or len(data) < _LEAST_CASES or (weights % 1).any() or weights.max() == 1:
+        return False
+    keys = np.zeros(len(data), dtype=np.int64)
+    for name in data.table.names:
+        column = as_levels(data.table.column(name))
+        kinds, keys = np.unique(keys * (len(column.values) + 1) + column.codes + 1, return_inverse=True)
+        if len(kinds) > 0.9 * len(data):
+            return bool(weights.mean() >= _HEAVY or _mostly_measurements(data.table))
+    return False
+
+
+def single_cases_finding(name: str) -> Finding:
+    message = (
+        f"The weights in {name!r} repeat rows that nearly all differ, so each row is taken for one case: its copies "
+        "stay in the same fold, and count once in the intervals. If they are separate cases, --allow the column."
+    )
+    return Finding("duplicate_rows", message)
+
+
+def untested_classes(data: Labelled, tested: Ints) -> list[Finding]:
+    """`tested` holds the class of each row that the figures rest on."""
+    counts = np.bincount(tested, minlength=len(data.labels))
+    names = tuple(name for name, count in zip(data.label_texts(), counts, strict=True) if count == 0)
+    message = (
+        f"No held-out row is of class {quoted(names)}, so the figures say nothing of how the model does on it. "
+        "Hold out more rows, or use folds of all the rows."
+    )
+    return [Finding("small_class", message, classes=names)] if names else []
+
+
+def shared_subjects(training: Table, test: Table, name: str | None) -> list[Finding]:
+    """Whether a test table has rows of the groups that the model was fitted to."""
+    if name is None or name not in test.names:
+        return []
+    known, tested = (as_levels(table.column(name)) for table in (training, test))
+    seen = set(map(level_text, known.values[np.unique(known.codes[known.codes >= 0])]))
+    rows = np.array([*(level_text(value) in seen for value in tested.values), False])[tested.codes].sum()
+    message = (
+        f"{counted(rows, 'row')} of {test.count:,} share their {name!r} with training rows, so the figures may "
+        "flatter the model on new subjects. To measure it on those, leave these rows out."
+    )
+    return [Finding("shared_groups", message)] if rows else []
 
 
 def few_events(data: Labelled, schema: Schema) -> list[Finding]:

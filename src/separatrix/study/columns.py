@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from separatrix.findings import DataError, Finding
-from separatrix.study.identifiers import purpose
+from separatrix.study.identifiers import names_subjects, purpose
 from separatrix.study.options import Options
 from separatrix.study.source import Source
 from separatrix.tables.columns import Levels
@@ -65,7 +65,8 @@ def choose_columns(source: Source, options: Options) -> Columns:
     groups = options.groups
     if groups is None and options.validate:
         # A subject's identifier groups the folds even if it is ignored, or not among the features.
-        others = (name for name in table.names if name not in named and name not in taken)
+        others = [name for name in table.names if name not in named and name not in taken]
+        others.sort(key=names_subjects, reverse=True)  # patient_id before doctor_id
         groups = next((name for name in others if _groups_rows(table, name, reasons.get(name))), None)
         reasons |= {} if groups is None else {groups: "group"}
     features = tuple(name for name in offered if name not in left_out and name not in reasons)
@@ -79,8 +80,7 @@ def set_aside(reasons: Iterable[tuple[str, str]]) -> list[Finding]:
 
 
 def _groups_rows(table: Table, name: str, known: str | None) -> bool:
-    column = table.column(name)
-    return (known or purpose(name, column, first=False)) == "subject" and not column.missing().any()
+    return (known or purpose(name, table.column(name), first=False)) == "subject"
 
 
 def _roles(table: Table, options: Options) -> dict[str, str]:

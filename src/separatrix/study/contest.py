@@ -86,7 +86,7 @@ def _plan(data: Labelled, options: Options) -> Plan:
         return holdout(data, shares[1] / (shares[0] + shares[1]), options.seed + 1)
     if options.folds is None and options.repeats is None and len(data) >= _LARGE:
         units = len(data) if data.groups is None else np.count_nonzero(np.bincount(data.groups))
-        if min(np.bincount(data.classes).min(), units) >= _LARGE // 25:
+        if min(np.bincount(data.classes, minlength=len(data.labels)).min(), units) >= _LARGE // 25:
             return holdout(data, _HELD_OUT, options.seed)
     folds = (_FOLDS if data.times is None else _FORWARD_FOLDS) if options.folds is None else options.folds
     small = max(len(data), data.class_weights.sum()) < _SMALL

@@ -10,10 +10,15 @@ from separatrix.metrics.decisions import confusion, decide
 from separatrix.metrics.estimate import Estimate
 from separatrix.metrics.threshold import for_cost_ratio, for_sensitivity
 from separatrix.model.model import Model
+from separatrix.model.score import log_softmax
 from separatrix.study.options import Options
 from separatrix.study.prepare import Prepared
+from separatrix.tables.labelled import Labelled
 from separatrix.validation.held_out import HeldOut, joined
 from separatrix.validation.validate import mean_estimate
+
+_SHORTFALL = 0.01  # of the events to catch: the final model may miss so many more by chance
+_ROUNDING = 1e-12
 
 
 def check_decision(prepared: Prepared, options: Options) -> None:
@@ -39,18 +44,30 @@ def prevalence_shift(prepared: Prepared, options: Options) -> float:
     return math.log(options.prevalence / (1 - options.prevalence) / sampled)
 
 
-def with_decision(model: Model, shift: float, options: Options, out_of_fold: list[HeldOut]) -> Model:
+def with_decision(model: Model, shift: float, options: Options, out_of_fold: list[HeldOut], data: Labelled) -> Model:
     """The model with its intercept shifted, and its threshold on that scale."""
     if model.positive is None:
         return model
     threshold = options.threshold if options.cost_ratio is None else for_cost_ratio(options.cost_ratio)
     if options.sensitivity is not None:
-        held = joined(out_of_fold)
-        event, p = held.classes == model.positive, np.exp(held.scores[:, model.positive])
-        threshold = shifted(for_sensitivity(event, p, held.weights, options.sensitivity), shift)
+        threshold = shifted(_catching(model, model.positive, joined(out_of_fold), data, options.sensitivity), shift)
     intercept = model.score.intercept + shift * (np.arange(2) == model.positive)
     settings = model.settings if options.prevalence is None else {**model.settings, "prevalence": options.prevalence}
     return replace(model, score=replace(model.score, intercept=intercept), threshold=threshold, settings=settings)
+
+
+def _catching(model: Model, event: int, held: HeldOut, data: Labelled, sensitivity: float) -> float:
+    """The out-of-fold threshold, unless the final model then misses its own training events.
+
+    Where many rows share a risk, as in a table of categories, the folds scatter it, and a threshold among the
+    scattered values can lie just above the final model's. It then goes halfway down to the next risk.
+    """
+    threshold = for_sensitivity(held.classes == event, np.exp(held.scores[:, event]), held.weights, sensitivity)
+    risks, events = np.exp(model.apply(data.table, log_softmax)[0][:, event]), data.classes == event
+    if for_sensitivity(events, risks, data.weights, sensitivity * (1 - _SHORTFALL)) >= threshold:
+        return threshold
+    needed = for_sensitivity(events, risks, data.weights, sensitivity)
+    return float(needed + risks[risks < needed * (1 - _ROUNDING)].max(initial=0.0)) / 2
 
 
 def shifted(probability: float, shift: float) -> float:
@@ -63,6 +80,7 @@ def at_threshold(model: Model, shift: float, repeats: list[HeldOut]) -> dict[str
     if model.positive is None or (model.threshold is None and shift == 0):
         return {}
     threshold, each = shifted(0.5 if model.threshold is None else model.threshold, -shift), []
+    threshold *= 1 - _ROUNDING * (shift != 0)  # shifting there and back must not lose the row that set it
     for held in repeats:
         predicted = decide(np.exp(held.scores), model.positive, threshold)
         table = confusion(held.classes, predicted, model.class_names, held.weights, held.units)

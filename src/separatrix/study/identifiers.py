@@ -14,16 +14,19 @@ _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _ID_WORDS = {"id", "uuid", "guid", "identifier", "mrn"}
 _NUMBER_WORDS = {"no", "nr", "num", "number", "key", "code", "index", "row", "rownames", "unnamed"}
 _SUBJECTS = {"subject", "subj", "patient", "participant", "person", "individual", "customer", "client", "respondent"}
-_LEAST_DISTINCT = 10  # fewer values than this are a category, whatever their name
+_SUBJECTS |= {"borrower", "donor", "mouse", "rat"}
+_SUBJECT_IDS = {"usubjid", "patid", "ptid"}
+_COUNTERS = {"", "index", "row", "rownames", "unnamed"}
+_LEAST_DISTINCT = 10  # fewer values than this are a category
+_LEAST_SUBJECTS = 4  # unless the name is as plain as patient_id
 _LEAST_UNNAMED = 20  # and it takes this many to tell a column's purpose without its name
 
 
 def purpose(name: str, column: Column, first: bool) -> Purpose | None:
     """ "row" if the column names rows, "subject" if it names what several rows share, "text" if it is prose."""
-    words = [word.lower() for word in _WORDS.findall(name)] or [""]
+    words = _words(name)
     suffixed = words[-1] in _NUMBER_WORDS or not name.strip()
-    stem = "".join(words[:-1] if suffixed else words)
-    named = words[-1] in _ID_WORDS or words[0] == "id" or stem.removesuffix("id") in _SUBJECTS
+    named = words[-1] in _ID_WORDS or words[0] == "id" or names_subjects(name)
     if isinstance(column, Numbers):
         if not _whole(column.values[:32]) or not (named or suffixed or _all_differ(column.values[:1000])):
             return None
@@ -42,9 +45,27 @@ def purpose(name: str, column: Column, first: bool) -> Purpose | None:
             return "text"
     if named and 2 < distinct == rows:
         return "row"
-    if named and distinct >= _LEAST_DISTINCT:
+    if named and distinct >= (
+        _LEAST_SUBJECTS if names_subjects(name) and "".join(words).endswith("id") else _LEAST_DISTINCT
+    ):
         return "subject"
     return "row" if serial else None
+
+
+def names_subjects(name: str) -> bool:
+    """Whether the name says whose the rows are, as `patient`, `customer_no` and `subjectID` do."""
+    words = _words(name)
+    stem = "".join(words[:-1] if words[-1] in _NUMBER_WORDS | _ID_WORDS | {"name"} else words)
+    return stem in _SUBJECT_IDS or stem.removesuffix("id") in _SUBJECTS
+
+
+def names_a_counter(name: str) -> bool:
+    """Whether an identifier of this name was added on saving, and so tells no case from its copy."""
+    return _words(name)[0] in _COUNTERS
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORDS.findall(name)] or [""]
 
 
 def _whole(values: NDArray[Any]) -> bool:

@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from separatrix.blocks.block import Floats, Ints
-from separatrix.tables.columns import Column, Numbers
+from separatrix.tables.columns import Column, Numbers, as_levels
 from separatrix.tables.labelled import Labelled
 
 _CHANCE = 1e-6  # that any of a table's columns is named by luck
+_MOST_CODES = 20  # so few whole numbers may be codes, whose order means nothing
 _FIRST_LOOK = 2_000  # rows: nearly every honest column shows an overlap among so few
 
 
@@ -32,6 +33,18 @@ def _log_chance(column: Column, classes: Ints) -> float:
     """Infinite if the column does not settle every row's class. Otherwise the log chance that noise would."""
     if not isinstance(column, Numbers):
         return _pure_levels(column.codes + 1, classes)
+    chance = _log_chance_of_amounts(column, classes)
+    if chance == math.inf and _may_be_codes(column):
+        return _pure_levels(as_levels(column).codes + 1, classes)
+    return chance
+
+
+def _may_be_codes(column: Numbers) -> bool:
+    values = np.unique(column.values[~column.missing()])
+    return len(values) <= _MOST_CODES and bool((values == np.rint(values)).all())
+
+
+def _log_chance_of_amounts(column: Numbers, classes: Ints) -> float:
     missing = column.missing()
     if not missing.any():
         return _separate_ranges(column.values, classes)

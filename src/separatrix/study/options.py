@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from numbers import Real
 from typing import Any
 
 from separatrix.findings import DataError, suggestion
@@ -62,6 +63,9 @@ class Options:
                 object.__setattr__(self, field.name, many)
         if not isinstance(self.seed, int) or self.seed < 0:
             raise DataError(f"The seed is {self.seed!r}. Give a whole number, 0 or more.")
+        for name in ("threshold", "cost_ratio", "sensitivity", "prevalence"):
+            if not isinstance(value := getattr(self, name), Real | None):
+                raise DataError(f"{_flag(name)} is {value!r}. Give a number.")
         self._at_most_one("threshold", "cost_ratio", "sensitivity")
         self._at_most_one("split", "test")
         for name in ("threshold", "prevalence"):

@@ -12,7 +12,7 @@ from separatrix.model.model import Model
 from separatrix.model.score import log_softmax
 from separatrix.splits.plans import holdout
 from separatrix.study.candidates import Entry, check_names, entry
-from separatrix.study.checks import few_events, heavy_missingness
+from separatrix.study.checks import few_events, heavy_missingness, shared_subjects, untested_classes
 from separatrix.study.contest import Contest, Progress, hold_contest
 from separatrix.study.decision import at_threshold, check_decision, prevalence_shift, with_decision
 from separatrix.study.options import Options
@@ -77,7 +77,7 @@ def run(source: Source, options: Options, progress: Progress = lambda *_: None) 
     elif contest is not None:
         basis: Literal["resampled", "held out"] = "held out" if contest.plan.kind == "holdout" else "resampled"
         evidence = Evidence(basis, data, out_of_fold, contest.performance(options.seed))
-    model = with_decision(model, shift, options, out_of_fold)
+    model = with_decision(model, shift, options, out_of_fold, contest.data if contest else data)
     if evidence is not None:
         evidence.performance.update(at_threshold(model, shift, evidence.repeats))
     findings = [
@@ -87,6 +87,7 @@ def run(source: Source, options: Options, progress: Progress = lambda *_: None) 
         *few_events(data, model.schema),
         *heavy_missingness(model.schema, model.average.tolist()),
         *(evidence.findings if evidence else ()),
+        *(untested_classes(evidence.data, evidence.repeats[0].classes) if evidence else ()),
     ]
     return Outcome(options, prepared, contest, chosen, fitted, model, shift, evidence, findings)
 
@@ -101,6 +102,11 @@ def _on_test_table(model: Model, prepared: Prepared, options: Options) -> Eviden
     held = [HeldOut(np.arange(len(rows)), rows.classes, rows.weights, rows.groups, scores)]
     findings = tuple(
         Finding(f.kind, f"In the test table: {f.message}", f.columns, f.classes, f.levels)
-        for f in (*source.findings, *rows.findings, *found)
+        for f in (
+            *source.findings,
+            *rows.findings,
+            *found,
+            *shared_subjects(prepared.table, source.table, prepared.groups),
+        )
     )
     return Evidence("held out", rows, held, mean_metrics(held, model.probabilistic), findings)

@@ -1,6 +1,5 @@
 """From a table and the options to the rows, terms and event class that all candidates share."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,8 +7,10 @@ import numpy as np
 
 from separatrix.findings import DataError, Finding, counted, quoted, suggestion
 from separatrix.model.model import Model
-from separatrix.study.checks import copied_rows, copies_finding
+from separatrix.splits.times import in_time_order
+from separatrix.study.checks import copied_rows, copies_finding, single_cases_finding, weighs_single_cases
 from separatrix.study.columns import choose_columns, set_aside
+from separatrix.study.identifiers import names_a_counter
 from separatrix.study.leaks import leaking_columns
 from separatrix.study.options import Options
 from separatrix.study.source import Source
@@ -17,9 +18,8 @@ from separatrix.tables.columns import Column, Levels, Numbers, as_levels, label_
 from separatrix.tables.labelled import Labelled, labelled
 from separatrix.tables.spellings import merged_finding, plain_spelling, usual_spellings
 from separatrix.tables.table import Table
-from separatrix.tables.terms import Terms
+from separatrix.tables.terms import Missing, Terms
 
-_ISO_TIME = re.compile(r"\d{4}(-\d\d([-T :.]\d+)*|-?[QW]\d+)")  # text that sorts in the order of time
 _MOST_NUMERIC_CLASSES = 30  # a numeric target with more values is taken for a measurement
 _EVENT_PAIRS = ({"0", "1"}, {"-1", "1"}, {"false", "true"}, {"no", "yes"}, {"n", "y"})
 _EVENTS = {"1", "true", "yes", "y"}
@@ -45,32 +45,51 @@ def prepare(source: Source, options: Options) -> Prepared:
     target, merged = _target(table, options)
     findings, features = [*source.findings, *merged, *columns.findings], columns.features
 
-    def rows_with(names: tuple[str, ...]) -> Labelled:
+    def rows_with(names: tuple[str, ...], missing: Missing) -> Labelled:
         if not names:
             raise DataError(" ".join(["No column is left to predict from.", *map(str, findings)]), findings)
-        weights, groups = (name and table.column(name) for name in (options.weights, columns.groups))
         return labelled(
             table.select(names),
             target,
             name=options.target,
-            weights=weights or None,
-            groups=groups or None,
+            weights=None if options.weights is None else table.column(options.weights),
+            groups=_subjects(table, columns.groups) if options.groups is None else table.column(options.groups),
             times=_times(source, options.time),
-            missing=options.missing,
+            missing=missing,
         )
 
-    data = rows_with(features)
+    data = rows_with(features, "fill")  # a leak may lie in which cells are missing
     _refuse_measurement(data, options)
-    if leaks := leaking_columns(data, columns.doubted):
+    if (leaks := leaking_columns(data, columns.doubted)) or options.missing == "drop":
         findings += set_aside((name, "leak") for name in leaks)
-        data = rows_with(features := tuple(name for name in features if name not in leaks))
+        data = rows_with(features := tuple(name for name in features if name not in leaks), options.missing)
     findings += data.findings
-    if options.validate and (copies := copied_rows(table if data.kept is None else table.take(data.kept))) is not None:
-        grouped = data.groups is None and data.times is None
-        data = replace(data, groups=copies) if grouped else data
-        findings.append(copies_finding(copies, grouped))
+    if options.validate:
+        counters = set(filter(names_a_counter, columns.identifiers))
+        data, copied = _copies_together(data, table.select(tuple(n for n in table.names if n not in counters)), options)
+        findings += copied
     terms, event = _terms(data, table, options), _event(data, options.positive)
     return Prepared(table, data, terms, event, columns.identifiers, columns.groups, tuple(findings))
+
+
+def _copies_together(data: Labelled, table: Table, options: Options) -> tuple[Labelled, list[Finding]]:
+    """Group the copies of a row, whether they are written out or stand in its weight."""
+    findings, ungrouped = [], data.groups is None
+    if ungrouped and options.weights is not None and options.weights not in options.allow and weighs_single_cases(data):
+        data = replace(data, groups=np.arange(len(data)))
+        findings.append(single_cases_finding(options.weights))
+    if (copies := copied_rows(table if data.kept is None else table.take(data.kept))) is not None:
+        data = replace(data, groups=copies) if ungrouped else data
+        findings.append(copies_finding(copies, ungrouped))
+    return data, findings
+
+
+def _subjects(table: Table, name: str | None) -> Column | None:
+    """Each row's subject. A row with none is its own."""
+    if name is None or name not in table.names:
+        return None
+    levels = as_levels(table.column(name))
+    return Numbers(np.where(levels.missing(), len(levels.values) + np.arange(table.count), levels.codes))
 
 
 def new_rows(source: Source, model: Model, weights: str | None, groups: str | None = None) -> Labelled:
@@ -92,7 +111,7 @@ def new_rows(source: Source, model: Model, weights: str | None, groups: str | No
         Levels(codes, model.classes),
         name=model.target,
         weights=None if weights is None else table.column(table.require(weights, "weight column")),
-        groups=table.column(groups) if groups is not None and groups in table.names else None,
+        groups=_subjects(table, groups),
         labels=model.classes,
     )
 
@@ -120,15 +139,7 @@ def _times(source: Source, name: str | None) -> Column | None:
         raise DataError(
             f"In the time column {name!r}, day and month could stand either way round. Write the dates as 2024-03-31."
         )
-    column = source.table.column(name)
-    if isinstance(column, Numbers) or column.holds_dates():
-        return column
-    for value in column.values:
-        if not _ISO_TIME.fullmatch(str(value)):
-            raise DataError(
-                f"The time column {name!r} holds {str(value)!r}. Give numbers, or dates such as 2024-03-31."
-            )
-    return column.sorted()
+    return in_time_order(source.table.column(name), name)
 
 
 def _refuse_measurement(data: Labelled, options: Options) -> None:

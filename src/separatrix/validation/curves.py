@@ -1,6 +1,7 @@
 """The learning curve: how the log loss falls as the training rows grow."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -59,7 +60,7 @@ def _reduced(data: Labelled, fold: Fold, share: float, seed: int) -> Fold:
     if share == 1:
         return fold
     train = data.take(fold.train, fold.train_weights)
-    (part,) = holdout(train, share, seed).repeats[0]
+    (part,) = holdout(train if train.times is None else replace(train, groups=None), share, seed).repeats[0]
     if (train.take(part.test, part.test_weights).class_weights > 0).sum() < (train.class_weights > 0).sum():
         raise DataError("The share lacks a class.")
     return Fold(fold.train[part.test], part.test_weights, fold.test, fold.test_weights)

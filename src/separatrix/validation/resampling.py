@@ -9,12 +9,14 @@ from separatrix.blocks.block import Floats
 from separatrix.findings import DataError
 from separatrix.fitting import Fit, Method, fit_fold, fit_model
 from separatrix.model.model import Model
-from separatrix.splits.folds import Fold
+from separatrix.splits.folds import Fold, as_counts
 from separatrix.splits.plans import k_folds
 from separatrix.tables.labelled import Labelled
 from separatrix.tables.terms import Terms
 from separatrix.validation.held_out import held_out, predictions
 from separatrix.validation.validate import mean_metrics
+
+_MOST_COPIES = 10_000_000  # rows that whole-number weights may stand for
 
 
 class Optimism(msgspec.Struct, frozen=True):
@@ -63,7 +65,7 @@ def _resampled(data: Labelled, rng: np.random.Generator) -> Floats:
     """Each row's weight in a resample of the groups, or of the rows that the weights count."""
     weights = np.ones(len(data)) if data.weights is None else data.weights
     if data.groups is None and not (weights % 1).any():
-        return rng.multinomial(int(weights.sum()), weights / weights.sum()).astype(np.float64)
+        return rng.multinomial(as_counts(weights).sum(), weights / weights.sum()).astype(np.float64)
     unit = np.arange(len(data)) if data.groups is None else np.unique(data.groups, return_inverse=True)[1]
     count = int(unit.max()) + 1
     return np.bincount(rng.integers(count, size=count), minlength=count)[unit] * weights
@@ -77,6 +79,11 @@ def permutation_test(
     if data.weights is not None:
         if (data.weights % 1).any():
             raise DataError("A permutation test shuffles single rows, so its weights must be whole numbers.")
+        if (total := data.weights.sum()) > max(_MOST_COPIES, len(data)):
+            raise DataError(
+                f"The weights stand for {total:,.0f} rows, and a permutation test shuffles at most {_MOST_COPIES:,}. "
+                "With so many, the interval of validate answers the same question."
+            )
         data = data.take(np.repeat(np.arange(len(data)), data.weights.astype(np.intp)), None)
     metric = "log_loss" if method.probabilistic else "error"
 

@@ -70,13 +70,15 @@ def in_row_order(repeats: Sequence[HeldOut], probabilistic: bool, places: Ints |
 def small_classes(data: Labelled, plan: Plan) -> list[Finding]:
     """Name the classes that cannot be in every fold, or that some fold's training rows lack."""
     folds, n_classes = plan.repeats[0], len(data.labels)
+    rows = np.bincount(data.classes, minlength=n_classes)
     if plan.kind == "leave-one-out" and data.groups is None:
-        small = np.maximum(data.class_weights, np.bincount(data.classes)) < 2
+        small = np.maximum(data.class_weights, rows) < 2
     elif plan.kind == "folds" and data.groups is None:
-        small = np.maximum(data.class_weights, np.bincount(data.classes)) < len(folds)
-        small |= (np.bincount(data.classes) == 1) & (data.class_weights % 1 > 0)
+        small = np.maximum(data.class_weights, rows) < len(folds)
+        small |= (rows == 1) & (data.class_weights % 1 > 0)
     else:
-        small = np.any([np.bincount(data.classes[fold.train], minlength=n_classes) == 0 for fold in folds], axis=0)
+        trained = (data.classes[fold.train] for repeat in plan.repeats for fold in repeat)
+        small = np.any([np.bincount(classes, minlength=n_classes) == 0 for classes in trained], axis=0)
     if not small.any():
         return []
     names = tuple(np.array(data.label_texts(), dtype=object)[small])
