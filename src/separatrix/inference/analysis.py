@@ -15,7 +15,7 @@ from separatrix.gaussian.covariance import spread_of
 from separatrix.gaussian.lda import LinearFit
 from separatrix.gaussian.least_squares import Indicators
 from separatrix.gaussian.spec import GaussianFit
-from separatrix.inference import discriminant, effects, hypotheses
+from separatrix.inference import discriminant, effects, hypotheses, marginal
 from separatrix.inference.coefficients import coefficient_table, refitted_coefficients
 from separatrix.inference.influence import Influence, influence_of
 from separatrix.inference.optimum import Optimum, loss_of, optimum_of
@@ -169,7 +169,7 @@ class Analysis:
     def marginal_effects(self) -> list[MarginalEffect] | None:
         if self.loss is None and self.linear is None:
             return None
-        return effects.marginal_effects(self.subject, self.precision)
+        return marginal.marginal_effects(self.subject, self.precision, self._kept)
 
     @cached_property
     def variance_inflation(self) -> list[Inflation] | None:

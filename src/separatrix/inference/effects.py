@@ -1,23 +1,20 @@
 """Each column's effect in the user's own units, through any spline and interaction that it is part of."""
 
 import math
-import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, logsumexp
 
-from separatrix.blocks.basis import Basis
 from separatrix.blocks.block import Block, Floats, Ints
 from separatrix.blocks.moments import class_moments
 from separatrix.blocks.rank import nudged, restricted
 from separatrix.inference.coefficients import PER_UNIT, exponential
 from separatrix.inference.optimum import log_odds_coefficients, mean_offset
-from separatrix.inference.precision import Precision, two_sided
-from separatrix.inference.records import Coefficient, EffectCurve, Inflation, MarginalEffect, OddsRatio, number
+from separatrix.inference.precision import Precision
+from separatrix.inference.records import Coefficient, EffectCurve, Inflation, OddsRatio
 from separatrix.inference.subject import Subject
-from separatrix.logistic.likelihood import probabilities
 from separatrix.model.score import softmax
 from separatrix.tables.columns import Column, Levels, Numbers
 from separatrix.tables.encode import Encoder
@@ -28,93 +25,23 @@ _POINTS = 60  # along a curve
 _MOST_LISTED = 7  # a number with no more values than this is shown at those values
 
 
-def marginal_effects(subject: Subject, precision: Precision | None) -> list[MarginalEffect]:
-    """Average marginal effects, with errors by the delta method.
-
-    A level, or a 0/1 column's 1, is set in every row and compared with the reference. Any other number gets the
-    derivative, as a central difference, averaged over the rows that have it.
-    """
-    terms = len(subject.layout.terms)
-    basis = Basis(np.arange(terms), np.zeros(terms)) if precision is None else precision.optimum.basis
-    theta = log_odds_coefficients(subject) if precision is None else precision.optimum.theta
-    classes = list(subject.events if len(theta) == 1 else range(len(theta) + 1))
-
-    def average(name: str, cells: Column) -> Floats:
-        table = subject.data.table
-        changed = Table(table.names, table.count, lambda other: cells if other == name else table.column(other))
-        sums = subject.rows_of(changed).fold(lambda block: _summed(basis.design(block), theta), operator.iadd)
-        return np.asarray(sums[classes] / subject.weight)
-
-    found = []
-    for column in subject.model.schema.columns:
-        for comparison, change in _changes(subject, column, average):
-            numbers = np.full((5, len(classes)), np.nan)
-            if precision is not None and change.any():
-                errors = precision.errors(change[:, 1:])
-                statistic, reach = change[:, 0] / errors, precision.critical * errors
-                numbers[:] = errors, statistic, two_sided(statistic), change[:, 0] - reach, change[:, 0] + reach
-            found += [
-                MarginalEffect(subject.tag(k), column.name, comparison, float(estimate), *map(number, row))
-                for k, estimate, row in zip(classes, change[:, 0], numbers.T, strict=True)
-            ]
-    return found
-
-
-def _summed(design: Block, theta: Floats) -> Floats:
-    """Each class's summed probability and then its derivatives, p_k (1[k = l] - p_l) z: shape (K, 1 + P)."""
-    normaliser, later = probabilities(design.log_odds(theta))
-    shares = design.weighted(np.vstack([np.exp(-normaliser), later]))
-    own = np.eye(len(shares))[:, 1:, None]
-    slopes = [design.sums(share * (is_own - later)).ravel() for share, is_own in zip(shares, own, strict=True)]
-    return np.column_stack([shares.sum(axis=1), slopes])
-
-
-def _changes(
-    subject: Subject,
-    column: Number | Category,
-    average: Callable[[str, Column], Floats],
-) -> Iterator[tuple[str, Floats]]:
-    count = len(subject.data)
-    if isinstance(column, Category):
-        reference = average(column.name, _repeated(column.levels[0], count))
-        for level in column.levels[1:]:
-            yield f"{level} vs {column.levels[0]}", average(column.name, _repeated(level, count)) - reference
-        return
-    cells = _cells(subject, column.name)
-    values, weights = _present(subject, cells)
-    if _is_binary(values):
-        high, low = (np.where(np.isnan(cells), np.nan, value) for value in (1.0, 0.0))
-        comparison, width = "1 vs 0", 1.0
-    else:
-        spread = float(np.mean(np.abs(values - values.mean()))) if len(values) else 0.0
-        size = max(1e-5 * spread, 1e-15 * float(np.abs(values).max(initial=0.0)))
-        step = 2.0 ** math.ceil(math.log2(size or 1.0))  # so that adding it rounds nothing
-        high, low, comparison, width = cells + step, cells - step, PER_UNIT, 2 * step
-    change = average(column.name, Numbers(high)) - average(column.name, Numbers(low))
-    yield comparison, change * subject.weight / (width * (weights.sum() or 1.0))
-
-
-def _repeated(value: float | str, count: int) -> Column:
+def repeated(value: float | str, count: int) -> Column:
     if isinstance(value, str):
         return Levels(np.zeros(count, dtype=np.int8), np.array([value], dtype=object))
     return Numbers(np.full(count, value))
 
 
-def _cells(subject: Subject, name: str) -> Floats:
+def cells_of(subject: Subject, name: str) -> Floats:
     return subject.data.table.numbers((name,))(slice(0, len(subject.data)))[:, 0]
 
 
-def _present(subject: Subject, cells: Floats) -> tuple[Floats, Floats]:
+def present_cells(subject: Subject, cells: Floats) -> tuple[Floats, Floats]:
     present = ~np.isnan(cells)
     return cells[present], np.ones(present.sum()) if subject.data.weights is None else subject.data.weights[present]
 
 
-def _is_binary(values: Floats) -> bool:
-    return bool(((values == 0) | (values == 1)).all())
-
-
 def _quantiles(subject: Subject, name: str, shares: Sequence[float]) -> Floats:
-    values, weights = _present(subject, _cells(subject, name))
+    values, weights = present_cells(subject, cells_of(subject, name))
     if not len(values):
         return np.zeros(len(shares))
     return np.quantile(values, shares, method="inverted_cdf", weights=None if subject.data.weights is None else weights)
@@ -133,7 +60,7 @@ def typical_row(subject: Subject) -> dict[str, float | str]:
 def _along(subject: Subject, typical: dict[str, float | str], name: str, values: Sequence[Any]) -> Block:
     """The terms of the typical row, with one column set to each of the values in turn."""
     count = len(values)
-    cells = {other: _repeated(value, count) for other, value in typical.items()}
+    cells = {other: repeated(value, count) for other, value in typical.items()}
     coded = isinstance(typical[name], str)
     cells[name] = Levels(np.arange(count), np.array(values, dtype=object)) if coded else Numbers(np.array(values))
     return Encoder(subject.model.schema, Table(tuple(cells), count, cells.__getitem__)).block(slice(0, count))
@@ -151,7 +78,7 @@ def effect_curves(
     values: list[Any]
     if isinstance(column, Category):
         values = list(column.levels)
-    elif not 0 < len(values := np.unique(_present(subject, _cells(subject, name))[0]).tolist()) <= _MOST_LISTED:
+    elif not 0 < len(values := np.unique(present_cells(subject, cells_of(subject, name))[0]).tolist()) <= _MOST_LISTED:
         low, high = _quantiles(subject, name, [0.01, 0.99])
         values = np.linspace(*((low, high) if low < high or not values else (values[0], values[-1])), _POINTS).tolist()
     block = _along(subject, typical, name, values)
@@ -168,7 +95,8 @@ def effect_curves(
             reach = precision.critical * precision.errors(
                 (slopes.T[:, :, None] * design[:, None]).reshape(len(block), -1)
             )
-            lower, upper = expit(logit - reach).tolist(), expit(logit + reach).tolist()
+            if not np.isnan(reach).any():
+                lower, upper = expit(logit - reach).tolist(), expit(logit + reach).tolist()
         curves.append(EffectCurve(subject.layout.labels[k], name, values, expit(logit).tolist(), lower, upper))
     return curves
 
@@ -211,8 +139,11 @@ def _between(
         change = np.diff(precision.optimum.basis.design(block).to_dense(), axis=0)
         reach = precision.critical * precision.errors(precision.optimum.by_class(change))
     partners = [other for pair in subject.model.schema.interactions if name in pair for other in pair if other != name]
-    held = " and ".join(f"{other} = {typical[other]}" for other in partners)
-    text = f"{high:.4g} vs {low:.4g}" + (f", at {held}" if held else "")
+    held = " and ".join(
+        f"{other} = {format(typical[other], '' if isinstance(typical[other], str) else '.10g')}" for other in partners
+    )
+    digits = 4 + max(math.floor(math.log10(max(abs(low), abs(high)) / (high - low))), 0)  # enough to tell them apart
+    text = f"{high:.{digits}g} vs {low:.{digits}g}" + (f", at {held}" if held else "")
     return [
         OddsRatio(subject.tag(k), name, name, text, exponential(b), exponential(b - half), exponential(b + half))
         for k, b, half in zip(subject.events, estimates.tolist(), reach.tolist(), strict=True)

@@ -49,7 +49,7 @@ def hypothesis(precision: Precision, name: str, terms: Iterable[int], statistic:
     constraints = optimum.contrasts(1 + np.flatnonzero(np.isin(optimum.basis.kept, list(terms))))
     test = "robust Wald" if precision.robust else "penalised likelihood ratio" if optimum.firth else "likelihood ratio"
     df = len(constraints)
-    if not 0 < df <= precision.rank:
+    if not precision.can_test(constraints):
         return Hypothesis(name, df, None, None, test)
     if precision.robust:
         constraints = np.linalg.qr(constraints.T)[0].T

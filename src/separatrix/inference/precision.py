@@ -9,12 +9,13 @@ from scipy.special import ndtr, ndtri
 from separatrix.blocks.block import Floats, Ints
 from separatrix.findings import DataError, counted, quoted
 from separatrix.inference.optimum import Optimum
-from separatrix.inference.sandwich import Sandwich, count_groups, robust_covariance
+from separatrix.inference.sandwich import Sandwich, count_groups, lone_directions, robust_covariance
 from separatrix.inference.subject import Subject
 
 Intervals = Literal["auto", "profile", "wald"]
 
 _FEW_GROUPS = 30
+_MOST_UNSEEN = 0.1  # the share of a variance that may lie where the sandwich cannot see it
 # Each end of a profile interval takes a few Hessians. These bound rows x parameters x (parameters^2 + 1,000).
 _SMALL = 5e8
 _SMALL_FOR_FIRTH = 1e10
@@ -51,10 +52,27 @@ class Precision:
     profiled: Ints  # the places, among the P coefficients, that get profile intervals
     critical: float  # an interval's half-width in standard errors
     notes: list[str]
+    lone: Floats | None = None  # the `lone_directions`, if there are any
 
     def errors(self, contrasts: Floats) -> Floats:
-        """The standard error of each a'theta, from shape (m, P) to (m,)."""
-        return np.sqrt(np.maximum(np.einsum("mp,mp->m", contrasts @ self.covariance, contrasts), 0.0))  # type: ignore[no-any-return]
+        """The standard error of each a'theta, from shape (m, P) to (m,). NaN where it rests on single groups."""
+        errors: Floats = np.sqrt(np.maximum(np.einsum("mp,mp->m", contrasts @ self.covariance, contrasts), 0.0))
+        if self.lone is not None:
+            unseen, whole = (
+                np.square(contrasts @ part.T).sum(axis=1) for part in (self.lone, self.optimum.information.root)
+            )
+            errors[unseen > _MOST_UNSEEN * whole] = np.nan
+        return errors
+
+    def can_test(self, constraints: Floats) -> bool:
+        """Whether the covariance has the rank for them, and no combination of them rests on single groups."""
+        if not 0 < len(constraints) <= self.rank:
+            return False
+        if self.lone is None:
+            return True
+        root = self.optimum.information.root
+        cosines = np.linalg.solve(root.T, self.lone.T).T @ np.linalg.qr(root @ constraints.T)[0]
+        return bool(np.linalg.norm(cosines, 2) ** 2 <= _MOST_UNSEEN)
 
 
 def two_sided(statistic: Floats) -> Floats:
@@ -89,7 +107,20 @@ def precision_of(subject: Subject, optimum: Optimum, request: Request) -> Precis
             note += " Terms that few rows determine get penalised profile intervals and tests all the same."
         else:
             note += " Wald intervals and tests are poor for a term that separates the classes."
-    return Precision(optimum, optimum.covariance(), False, size, profiled, request.critical, [note])
+    return Precision(
+        optimum, optimum.covariance(), False, size, profiled, request.critical, [note, *_weight_notes(subject)]
+    )
+
+
+def _weight_notes(subject: Subject) -> list[str]:
+    if not subject.counts_rows:
+        return ["The weights are not whole numbers, so they are read as sampling weights."]
+    if subject.unit == 1:
+        return []
+    return [
+        "The weights are whole numbers, so each counts copies of its row. If they are sampling or class weights, "
+        "fit with them divided by their total."
+    ]
 
 
 def _thin(subject: Subject, optimum: Optimum) -> Ints:
@@ -109,13 +140,19 @@ def _robust(subject: Subject, optimum: Optimum, request: Request) -> Precision:
         )
     kind: Sandwich = request.robust if isinstance(request.robust, str) else "HC0"
     covariance, rank = robust_covariance(subject, optimum, kind), optimum.theta.size
-    errors, notes = f"robust ({kind})", []
+    errors, notes, lone = f"robust ({kind})", [], None
     if subject.data.groups is not None:
         count = count_groups(subject.data.groups)
         errors, rank = f"cluster-robust ({kind}, {counted(count, 'group')})", min(rank, count - 1)
         if count < _FEW_GROUPS:
             notes.append(f"With fewer than {_FEW_GROUPS} groups such errors tend to be too small.")
-    if not subject.counts_rows:
-        notes.append("The weights are not whole numbers, so they are read as sampling weights.")
+        if len(found := lone_directions(optimum, subject.data.groups, covariance)):
+            lone = found
+            notes.append(
+                "Some term or level varies in one group alone, so no variation between groups measures it. "
+                "What rests on it has no error or test."
+            )
     note = f"Standard errors are {errors}. The {100 * request.level:g}% intervals and all tests are Wald's."
-    return Precision(optimum, covariance, True, rank, np.arange(0), request.critical, [note, *notes])
+    return Precision(
+        optimum, covariance, True, rank, np.arange(0), request.critical, [note, *notes, *_weight_notes(subject)], lone
+    )

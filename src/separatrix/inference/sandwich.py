@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from separatrix.blocks.block import Block, Floats, Ints
+from separatrix.blocks.rank import nudged
 from separatrix.blocks.rows import cut
 from separatrix.findings import DataError
 from separatrix.inference.influence import hats, left_out, residuals_of, variance_forms
@@ -14,6 +15,8 @@ from separatrix.inference.subject import Subject
 
 Sandwich = Literal["HC0", "HC1", "HC3"]
 GroupSums = tuple[Ints, Floats]  # some groups, and the summed score of each
+
+_WHOLE = 1 - 1e-6  # of the sum of squares along a direction
 
 
 def count_groups(groups: Ints) -> int:
@@ -41,6 +44,35 @@ def robust_covariance(subject: Subject, optimum: Optimum, kind: Sandwich) -> Flo
         meat *= (size - (groups is not None)) / (size - optimum.theta.size)
     bread = optimum.covariance()
     return bread @ meat @ bread
+
+
+def lone_directions(optimum: Optimum, groups: Ints, covariance: Floats) -> Floats:
+    """The directions of theta that move the log-odds in one group alone, such as that of a group's own level.
+
+    The fit makes that group's score zero along them, so the sandwich finds no variance there, whatever the truth.
+    Of shape (m, P), each one model-based standard error long, and uncorrelated with the others.
+    """
+    root, likelihood = optimum.information.root, optimum.likelihood
+    none = np.empty((0, optimum.theta.size))
+    spread = np.linalg.eigvalsh(np.linalg.solve(root.T, np.linalg.solve(root.T, covariance).T))
+    if spread[0] > 1e-4 * optimum.unit:
+        return none
+    whitener = nudged(likelihood.fold(lambda block: block.gram(np.ones(len(block))), operator.iadd), 1e-16).root
+    form = (whitener.T @ whitener)[None]
+
+    def leverages(block: Block) -> Floats:
+        return np.bincount(groups[block.start : block.start + len(block)], block.quadratics(form)[0], groups.max() + 1)
+
+    def directions(group: int) -> Floats:
+        def gram(block: Block) -> Floats:
+            own = np.flatnonzero(groups[block.start : block.start + len(block)] == group)
+            return block.take(own).gram(np.ones(len(own))) if len(own) else np.zeros_like(whitener)
+
+        shares, vectors = np.linalg.eigh(whitener @ likelihood.fold(gram, operator.iadd) @ whitener.T)
+        return optimum.by_class(vectors[:, shares > _WHOLE].T @ whitener)
+
+    lone = np.vstack([none, *map(directions, np.flatnonzero(likelihood.fold(leverages, operator.iadd) > _WHOLE))])
+    return np.asarray(np.linalg.qr(np.linalg.solve(root.T, lone.T))[0].T @ root, dtype=np.float64)
 
 
 def _scores(block: Block, residuals: Floats) -> Floats:

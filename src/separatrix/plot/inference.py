@@ -50,7 +50,7 @@ def _analysis(fitted: Any, X: Any, y: Any) -> Analysis:
     if isinstance(fitted, Summary):
         return fitted.analysis
     model = model_of(fitted)
-    return analyse(model, None, training_rows(model, X, y))
+    return analyse(model, getattr(fitted, "_fit", None), training_rows(model, X, y))
 
 
 def _level(analysis: Analysis) -> float | None:
