@@ -197,3 +197,76 @@ def test_random_tables_in_random_dialects_read_back_equal(read, seed):
     top = pick([], [], [f"sep={separator}"], ["Ward report", ""])
     content = pick("", "\ufeff") + end.join(top + lines) + pick("", end, end * 2)
     assert_frame_equal(read(content, target="y").frame, table)
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["10", "2", " 1"], [10, 2, 1]),
+        (["1.0", "10.0", "NA"], [1.0, 10.0, None]),
+        (["1.1", "1.10", "2.5"], ["1.1", "1.10", "2.5"]),
+        (["01", "2", "10"], ["01", "2", "10"]),
+        (["1", "2", "3+"], ["1", "2", "3+"]),
+        (["1" * 20, "1" * 19 + "2", "3"], ["1" * 20, "1" * 19 + "2", "3"]),
+    ],
+)
+def test_codes_are_numbers_only_where_nothing_is_lost(read, cells, values):
+    assert read("y,code\n" + "".join(f"a,{cell}\n" for cell in cells), text=["code"]).frame["code"].to_list() == values
+
+
+def model_with(*levels, aliases=None):
+    level = Category("level", "text", levels, (1 / len(levels),) * len(levels), aliases or {})
+    return Schema((level, Number("x", 0.0)), "fill", True)
+
+
+def test_new_cells_take_the_one_level_that_they_resemble(read):
+    schema = model_with("male", "ab", "AB", "(other)", aliases={"Male": "male", "rare": "(other)"})
+    loaded = read("level,x\nMALE,1\nAb,2\nRARE,3\nMale,4\nnew,5\n,6\n", schema=schema)
+    assert loaded.frame["level"].to_list() == ["male", "Ab", "rare", "Male", "new", None]
+    assert [finding.levels for finding in loaded.findings] == [("MALE", "RARE")]
+    assert "export" in said(loaded)
+
+
+def test_booleans_match_the_words_that_a_text_file_had(read):
+    content = io.BytesIO()
+    pl.DataFrame({"level": [True, False], "x": [1, 2]}).write_parquet(content)
+    assert read(content.getvalue(), schema=model_with("FALSE", "TRUE")).frame["level"].to_list() == ["TRUE", "FALSE"]
+
+
+@pytest.mark.parametrize(("odd", "warned"), [("PC {}", False), ("about {}", True), ("{}?", True)])
+def test_codes_among_digits_are_not_taken_for_spoiled_numbers(read, odd, warned):
+    loaded = read("y,t\n" + "".join(f"a,{odd.format(i) if i % 4 == 3 else i}\n" for i in range(100, 300)))
+    assert loaded.frame["t"].dtype == pl.String
+    assert [finding.kind for finding in loaded.findings] == ["text_column"] * warned
+
+
+@pytest.mark.parametrize("foot", ["Mean,3.8,10.5\n", "Total,30,84\nAverage,3.75,10.5\nMedian,3.75,10.5\n"])
+def test_rows_of_means_are_left_out(read, foot):
+    assert_frame_equal(read(HEADER + BODY + foot, target="y").frame, CLEAN, check_dtypes=False)
+
+
+@pytest.mark.parametrize(
+    ("rows", "levels"),
+    [
+        ("Good,1\nPoor,2\nGood,3\nPoor,5\nAverage,\n", ["Good", "Poor", "Good", "Poor", "Average"]),
+        ("Good,1\nPoor,2\nAverage,3\n", ["Good", "Poor", "Average"]),
+        ("Good,\n,\n,2\nPoor,3\n", ["Good", None, None, "Poor"]),
+    ],
+)
+def test_rows_to_score_are_not_taken_for_totals_or_blanks(read, rows, levels):
+    assert read("level,x\n" + rows, schema=model_with("Good", "Average", "Poor")).frame["level"].to_list() == levels
+
+
+def test_a_row_left_out_says_that_predictions_move(read):
+    assert "--keep" in said(read("level,x\nGood,1\n\nPoor,2\n", schema=model_with("Good", "Poor")))
+
+
+def test_a_first_row_of_dashes_is_data_where_dashes_mark_gaps(read):
+    loaded = read("id,a,b\np1,-,-\np2,1,2\np3,-,4\np4,5,6\np5,7,8\n")
+    assert loaded.frame["a"].to_list() == [None, 1, None, 5, 7]
+
+
+def test_row_names_are_reported_at_prediction(read):
+    loaded = read('level,x\n"1",Good,4\n"2",Poor,5\n"3",Good,6\n', schema=model_with("Good", "Poor"))
+    assert loaded.frame["x"].to_list() == [4, 5, 6]
+    assert "row name" in said(loaded)

@@ -95,6 +95,7 @@ def predict(
     data: o.Data,
     out: Annotated[Path | None, Option(metavar="FILE", help="CSV, Parquet or xlsx. Default: standard output.")] = None,
     keep: o.Keep = None,
+    reasons: o.Reasons = 0,
     separator: o.Separator = None,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
@@ -107,7 +108,30 @@ def predict(
 
     with mistakes():
         reading = _reading(context)
-    run_predict(model, data, reading, out, keep)
+    run_predict(model, data, reading, out, keep, reasons)
+
+
+@app.command()
+def evaluate(
+    context: typer.Context,
+    model: o.ModelFile,
+    data: o.Data,
+    out: Annotated[Path | None, Option(metavar="DIR", help="Default: DATA's name, then -evaluation.")] = None,
+    weights: o.Weights = None,
+    by: o.By = None,
+    separator: o.Separator = None,
+    decimal: o.Decimal = None,
+    encoding: o.Encoding = None,
+    sheet: o.Sheet = None,
+    skip_rows: o.SkipRows = None,
+    na: o.Na = None,
+) -> None:
+    """Measure a saved model on new labelled rows, and how far those have drifted."""
+    from separatrix.cli.evaluate import run_evaluate
+
+    with mistakes():
+        reading = _reading(context)
+    run_evaluate(model, data, reading, out, weights, by)
 
 
 @app.command()

@@ -13,25 +13,27 @@ from separatrix.cli.terminal import literal, mistakes, show_findings
 from separatrix.files import PathLike
 from separatrix.findings import DataError, Finding, quoted
 from separatrix.model.model import Model, load
+from separatrix.model.reasons import reason_columns, reason_count, reason_headings
 from separatrix.model.score import softmax
 from separatrix.tables.read import Loaded, Reading, read_table
 from separatrix.tables.write import write_csv, write_frame, writer_for
 
 
 def run_predict(
-    model_path: PathLike, data: PathLike, reading: Reading, out: Path | None, keep: Sequence[str] | None
+    model_path: PathLike, data: PathLike, reading: Reading, out: Path | None, keep: Sequence[str] | None, reasons: int
 ) -> None:
     """The whole `predict` command."""
     with mistakes():
         model = load(model_path)
+        reasons = reason_count(model, reasons, least=0)
         if out is not None:
             writer_for(out)  # refuse an unknown format before the work
     with mistakes(data):
         if out is not None and out.resolve() in (Path(data).resolve(), Path(model_path).resolve()):
             raise DataError(f"--out would overwrite the input {str(out)!r}. Choose another file.")
-        kept = [name for name in keep or model.identifiers if name not in model.features]
+        kept = keep or model.identifiers
         loaded = read_table(data, reading, text=kept, schema=model.schema, wanted=keep or (), ignored=kept)
-        frame, findings = predictions(model, loaded, keep or ())
+        frame, findings = predictions(model, loaded, keep or (), reasons)
         show_findings([*loaded.findings, *findings])
     with mistakes():
         if out is None:
@@ -50,13 +52,13 @@ def _print(frame: pl.DataFrame) -> None:
         sys.stdout.buffer.write(content.getbuffer())
 
 
-def predictions(model: Model, loaded: Loaded, keep: Sequence[str]) -> tuple[pl.DataFrame, list[Finding]]:
-    """One row for each of the table's: the kept columns, `predicted`, and each class's probability."""
-    frame, table = loaded.frame, loaded.table
+def predictions(model: Model, loaded: Loaded, keep: Sequence[str], reasons: int) -> tuple[pl.DataFrame, list[Finding]]:
+    """One row for each of the table's: the kept columns, `predicted`, each class's probability, and the reasons."""
+    table = loaded.table
     kept = [table.require(name) for name in dict.fromkeys(keep)] or [n for n in model.identifiers if n in table.names]
     prefix = "p" if model.probabilistic else "score"
     added = ["predicted", *(f"{prefix}_{name}" for name in model.class_names)]
-    if clashing := [name for name in kept if name in added]:
+    if clashing := [name for name in kept if name in (*added, *reason_headings(reasons))]:
         raise DataError(f"Cannot keep {quoted(clashing)}: the predictions have a column of that name. Rename it.")
 
     def finish(scores: Floats) -> Floats:
@@ -65,4 +67,8 @@ def predictions(model: Model, loaded: Loaded, keep: Sequence[str]) -> tuple[pl.D
     values, findings = model.apply(table, finish, len(added))
     labels = pl.Series(model.classes.tolist() if model.classes.dtype == object else model.classes)
     columns = [labels.gather(values[:, 0].astype(np.intp)), *map(pl.Series, values.T[1:])]
-    return pl.DataFrame([*frame[kept], *(column.alias(n) for column, n in zip(columns, added, strict=True))]), findings
+    columns = [column.alias(name) for column, name in zip(columns, added, strict=True)]
+    if reasons:
+        named = reason_columns(model, table, reasons)
+        columns += [pl.Series(heading, names.tolist(), pl.String) for heading, names in named.items()]
+    return pl.DataFrame([*map(loaded.spelled.get_column, kept), *columns]), findings

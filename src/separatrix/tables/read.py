@@ -13,6 +13,7 @@ from separatrix.tables.frames import as_table
 from separatrix.tables.reading.cells import typed_frame
 from separatrix.tables.reading.formats import read_grid
 from separatrix.tables.reading.header import named_frame
+from separatrix.tables.reading.levels import respelled_frame
 from separatrix.tables.reading.request import Reading, Roles, place
 from separatrix.tables.reading.rows import data_rows
 from separatrix.tables.schema import Schema
@@ -26,6 +27,7 @@ class Loaded:
     frame: pl.DataFrame
     findings: tuple[Finding, ...]
     table: Table  # the frame's rows, numbered as they stand below the file's header
+    spelled: pl.DataFrame  # the same rows before typing: the columns of `text` are as the file has them
     ambiguous_dates: tuple[str, ...] = ()  # left as text: no order of day and month, or more than one, suits them all
 
 
@@ -41,22 +43,26 @@ def read_table(
 ) -> Loaded:
     """Read a table from a path, or from standard input for "-".
 
-    The `target`'s labels and the cells of `text` keep their spelling. A `schema` decides the types of its columns,
-    and columns that nothing names are then left as they are. The cells of `ignored` raise no error. A header that
-    differs from one of these names, or from one in `wanted`, only in case, spaces or accent form takes that name.
+    The `target`'s labels keep their spelling. The columns of `text` hold codes, which become numbers only if all are
+    plainly numbers and no two spellings merge. A `schema` decides the types of its columns, and columns that nothing
+    names are then left as they are. The cells of `ignored` raise no error. A header that differs from one of these
+    names, or from one in `wanted`, only in case, spaces or accent form takes that name.
     """
     saved = None if schema is None else {column.name: column for column in schema.columns}
     names = dict.fromkeys([*([] if target is None else [target]), *(saved or ()), *wanted, *text, *ignored])
     roles = Roles(tuple(names), target, frozenset(text), frozenset(ignored), saved)
     grid = read_grid(source, reading, roles)
     frame, on_names = named_frame(grid, roles)
-    kept, on_rows = data_rows(frame, grid)
+    kept, on_rows = data_rows(frame, grid, roles)
 
     def where(row: int) -> str:
         return place(row if kept is None else int(kept[row]), grid.above)
 
-    frame, on_cells, ambiguous = typed_frame(frame if kept is None else frame[kept], grid, reading, roles, where)
-    return Loaded(frame, (*grid.findings, *on_names, *on_rows, *on_cells), _numbered(frame, kept), ambiguous)
+    spelled = frame if kept is None else frame[kept]
+    frame, on_cells, ambiguous = typed_frame(spelled, grid, reading, roles, where)
+    frame, on_levels = respelled_frame(frame, roles)
+    findings = (*grid.findings, *on_names, *on_rows, *on_cells, *on_levels)
+    return Loaded(frame, findings, _numbered(frame, kept), spelled, ambiguous)
 
 
 def _numbered(frame: pl.DataFrame, kept: Ints | None) -> Table:

@@ -90,11 +90,7 @@ def _type(raw: pl.Series, roles: Roles, setting: Setting, declared: bool) -> _Ty
     required, is_target = isinstance(saved, Number), name == roles.target
     as_text = (name in roles.text and saved is None) or (isinstance(saved, Category) and saved.cells != "number")
     as_text |= declared and saved is None and raw.n_unique() <= MANY_VALUES
-    if (
-        not as_text
-        and (values := plain_numbers(raw)) is not None
-        and (setting.decimal != "," or values.dtype.is_integer())
-    ):
+    if not as_text and (values := plain_numbers(raw, setting.decimal)) is not None:
         return _Typed(_as_labels(raw, values) if is_target else values)
     cells = stripped(raw)
     short = cells.filter(cells.str.len_bytes() <= _LONGEST_MARKER).unique()
@@ -120,9 +116,17 @@ def _type(raw: pl.Series, roles: Roles, setting: Setting, declared: bool) -> _Ty
             return _Typed(
                 _as_labels(present, values) if is_target else values, tally, findings=findings * (not is_target)
             )
+    elif not declared and (values := _as_codes(present, setting)) is not None:
+        return _Typed(values, tally)
     if markers and not declared and present.str.contains(NUMBER["."]).all():
         return _Typed(present, tally, findings=findings)  # codes
     return _Typed(cells, undecided=tally, findings=findings * (not is_target))
+
+
+def _as_codes(cells: pl.Series, setting: Setting) -> pl.Series | None:
+    """Plain numbers, unless two spellings would merge: 1.1 and 1.10 may be different codes."""
+    values = plain_numbers(cells, setting.decimal)
+    return values if values is not None and values.n_unique() == cells.n_unique() else None
 
 
 def _as_labels(cells: pl.Series, values: pl.Series) -> pl.Series:

@@ -126,15 +126,20 @@ def _layout(head: str, reading: Reading, roles: Roles) -> _Layout:
     records = list(islice(_records(head, separator, int(bool(declared))), skipped + HEAD_ROWS))
     rows = [row for row, _ in records]
     at = find_header(rows, roles.wanted, reading.skip_rows)
+    findings = skipped_titles(rows, at, reading.skip_rows)
     header, sample = rows[at], [row for row in rows[at + 1 :] if any(row)]
     width = Counter(map(len, sample)).most_common(1)[0][0] if sample else len(header)
     if width == len(header) + 1 > 2 and _has_row_names(sample, width):
         header = ["", *header]
+        message = (
+            "The rows have one cell more than the header, so the first was read as a row name, as R writes it. "
+            f"That makes {header[1]!r} the second column. If that is wrong, give every column a name."
+        )
+        findings += (Finding("column_name", message),)
     needed = max(index for index, name in enumerate(header) if name) + 1
     if width > len(header) and not any(any(row[len(header) :]) for row in sample):  # trailing separators
         header = header + [""] * (width - len(header))
     header = header[: max(width, needed)]
-    findings = skipped_titles(rows, at, reading.skip_rows)
     return _Layout(separator, header, needed, records[at][1], at + 1, sample, findings)
 
 

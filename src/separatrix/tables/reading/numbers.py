@@ -23,9 +23,9 @@ class Setting:
     where: Callable[[int], str]
 
 
-def plain_numbers(cells: pl.Series) -> pl.Series | None:
+def plain_numbers(cells: pl.Series, decimal: str | None) -> pl.Series | None:
     """The quick way: numbers as a program writes them, where no cell can mean anything else."""
-    for dtype in (pl.Int64, pl.Float64):
+    for dtype in (pl.Int64,) if decimal == "," else (pl.Int64, pl.Float64):
         if cells.head(20).cast(dtype, strict=False).null_count() > cells.head(20).null_count():
             continue
         values = cells.cast(dtype, strict=False)
@@ -57,7 +57,7 @@ def read_numbers(cells: pl.Series, setting: Setting, required: bool) -> tuple[pl
         return None, [Finding("text_column", message, (name,))]
     numeric = digits.str.contains(NUMBER["."]) | digits.str.contains(NUMBER[","])
     if not required and not _is_numeric(digits.filter(numeric), cells.filter(~numeric)):
-        if 2 * numeric.sum() < cells.count():
+        if 2 * numeric.sum() < cells.count() or _are_codes(digits.filter(numeric), cells.filter(~numeric)):
             return None, []
         message = (
             f"Read {name!r} as text, as it holds {counted(int((~numeric).sum()), 'cell')} like "
@@ -75,7 +75,12 @@ def read_numbers(cells: pl.Series, setting: Setting, required: bool) -> tuple[pl
         )
     findings = []
     if unit is not None:
-        message = f"Read {name!r} as numbers, without the {unit!r} beside them. New rows must use the same unit."
+        cure = (
+            f"The model records no unit: check that its training rows were in {unit!r} too."
+            if required
+            else "New rows must use the same unit."
+        )
+        message = f"Read {name!r} as numbers, without the {unit!r} beside them. {cure}"
         findings.append(Finding("number_format", message, (name,)))
     if setting.decimal is None and not decimal_marks(digits) and (mark == "," or digits.str.contains(",").any()):
         for row in digits.str.contains(EITHER_WAY).arg_true().head(1):
@@ -93,6 +98,12 @@ def _is_numeric(numbers: pl.Series, words: pl.Series) -> bool:
         return len(numbers) > len(words)
     many = numbers.n_unique() > MANY_VALUES
     return many and (words.n_unique() <= _FEW_WORDS or 9 * len(words) <= len(numbers))
+
+
+def _are_codes(numbers: pl.Series, words: pl.Series) -> bool:
+    """Bare digits beside many different codes that start with capitals, such as 17599 and PC 17599, measure nothing."""
+    codes = words.filter(words.str.contains(r"^[A-Z](?:[^a-z].*)?[0-9]$"))
+    return numbers.str.contains("^[0-9]+$").all() and codes.n_unique() > MANY_VALUES and 2 * len(codes) > len(words)
 
 
 def _without_unit(cells: pl.Series, setting: Setting, required: bool) -> tuple[pl.Series, str | None]:

@@ -11,8 +11,10 @@ import polars as pl
 from separatrix.blocks.block import Ints
 from separatrix.findings import Finding, counted
 from separatrix.tables.reading.header import name_key
-from separatrix.tables.reading.request import Grid, place
+from separatrix.tables.reading.request import Grid, Roles, place
 from separatrix.tables.reading.spelling import is_number, is_word, mostly_numbers, strip, stripped, to_numbers
+from separatrix.tables.schema import Category
+from separatrix.tables.spellings import plain_spelling
 
 _TOTAL = (
     r"(?i)^\W*(?:(?:grand |sub-? ?)?totals?|sum|mean|average|median|summe|gesamt|totale|totaal|somme|итого|合計|合计)"
@@ -24,14 +26,15 @@ _MOST_SUBTOTALS = 200
 _LEAST_SUMMED = 5  # among fewer rows, one may be the sum of the others by chance
 
 
-def data_rows(frame: pl.DataFrame, grid: Grid) -> tuple[Ints | None, list[Finding]]:
+def data_rows(frame: pl.DataFrame, grid: Grid, roles: Roles) -> tuple[Ints | None, list[Finding]]:
     """The places of the rows that hold data, or None if all do."""
     if grid.above is None or frame.is_empty():
         return None, []
     blank = _blank_rows(frame)
-    rows = _Rows(frame, np.delete(np.arange(frame.height), blank))
+    rows = _Rows(frame, np.delete(np.arange(frame.height), blank), roles)
     inner = blank[blank < rows.kept[-1]] if len(rows.kept) else blank[:0]
-    if frame.width == 1:  # an empty line is then a missing cell
+    if frame.width == 1 or (len(inner) and roles.saved is not None and rows.all_have_gaps()):
+        # An empty line is then a row of missing cells.
         rows.kept, inner = np.union1d(rows.kept, inner), inner[:0]
     findings = []
     for what, find in (
@@ -50,7 +53,9 @@ def data_rows(frame: pl.DataFrame, grid: Grid) -> tuple[Ints | None, list[Findin
                 if what == "blank"
                 else "If it is data, fill in its cells like the rest"
             )
-            findings.append(Finding("skipped_rows", f"Left out {which} as {what}. {cure}."))
+            shifts = roles.saved is not None and roles.target is None and (rows.kept > found[0]).any()
+            warning = " Later predictions move up, so match them to rows by a column named in --keep." * bool(shifts)
+            findings.append(Finding("skipped_rows", f"Left out {which} as {what}. {cure}.{warning}"))
     return None if len(rows.kept) == frame.height else rows.kept, findings
 
 
@@ -70,8 +75,18 @@ def _blank_rows(frame: pl.DataFrame) -> Ints:
 class _Rows:
     """A frame's remaining rows, and the tests that pick out those that are not data."""
 
-    def __init__(self, frame: pl.DataFrame, kept: Ints) -> None:
-        self.frame, self.kept = frame, kept
+    def __init__(self, frame: pl.DataFrame, kept: Ints, roles: Roles) -> None:
+        self.frame, self.kept, self.roles = frame, kept, roles
+
+    def all_have_gaps(self) -> bool:
+        """Whether each column is empty in some row of data, so that all may be in one."""
+        return all((stripped(c) if c.dtype == pl.String else c).gather(self.kept).has_nulls() for c in self.frame)
+
+    def is_level(self, column: int, cell: str) -> bool:
+        """Whether the model knows this cell as a level of its column."""
+        saved = self.roles.saved_as(self.frame.columns[column])
+        known = (*saved.levels, *saved.aliases) if isinstance(saved, Category) else ()
+        return plain_spelling(cell) in map(plain_spelling, known)
 
     def cells(self, row: int) -> list[str]:
         return ["" if cell is None else strip(str(cell)) for cell in self.frame.row(int(row))]
@@ -88,7 +103,7 @@ class _Rows:
         return [dtype != pl.String or mostly_numbers(self.sample[column]) for column, dtype in enumerate(dtypes)]
 
     def recurs(self, column: int, cell: str) -> bool:
-        return (stripped(self.frame.to_series(column)) == cell).sum() > 1
+        return self.is_level(column, cell) or (stripped(self.frame.to_series(column)) == cell).sum() > 1
 
     def repeated_headers(self, header: list[str]) -> list[int]:
         """Files joined end to end keep their headers."""
@@ -107,7 +122,10 @@ class _Rows:
             if any(map(is_number, measured)) or not (words := sum(is_word(c) or c in _NO_UNIT for c in measured)):
                 return
             labels = [(column, cell) for column, cell in enumerate(cells) if is_word(cell) and not self.numeric[column]]
+            dashes = [(column, cell) for column, cell in enumerate(cells) if cell in _NO_UNIT]
             if any(self.recurs(*label) for label in labels):
+                return
+            if not any(map(is_word, measured)) and any(self.recurs(*dash) for dash in dashes):  # missing cells
                 return
             if words == 1 and (labels or self.frame.width == 1 or len(measured) == self.frame.width):
                 return  # more likely a stray word, which is an error
@@ -139,15 +157,23 @@ class _Rows:
         for column in at_end.union(texts[:1]):
             called = self.frame.to_series(column).str.contains(_TOTAL).arg_true().to_numpy()
             called = called[np.isin(called, self.kept)] if 0 < len(called) <= _MOST_SUBTOTALS else called[:0]
+            called = called[[not self.is_level(column, self.frame[int(row), column]) for row in called]]
             if len(called) and 2 * len(called) < len(self.kept):
                 others = np.setdiff1d(self.kept, called, assume_unique=True)
-                if self.numeric[column] or all(self._has_holes(r) or any(self._sums(r, others)) for r in called):
+                if self.numeric[column] or all(self._sums_up(row, others) for row in called):
                     yield from called
         last, others = self.kept[-1], self.kept[:-1]
         if len(others) >= _LEAST_SUMMED and all(self._sums(last, others)):
             summed = len(list(self._sums(last, others)))
             if summed > 2 or (summed and self._has_holes(last)):
                 yield last
+
+    def _sums_up(self, row: int, others: Ints) -> bool:
+        """Whether a row has holes, a sum of the others, or nothing but their means or medians."""
+        if self._has_holes(row) or any(self._sums(row, others)):
+            return True
+        middles = [any(_is_middle(v, int(row), others, cell) for v in forms) for cell, forms in self._numbers(row)]
+        return bool(middles) and all(middles)
 
     def _has_holes(self, row: int) -> bool:
         """Whether the row lacks all the text that other rows have but for one label, or else most of their cells."""
@@ -161,10 +187,23 @@ class _Rows:
 
     def _sums(self, row: int, others: Ints) -> Iterator[bool]:
         """For each of the row's numbers but zero, whether it is the sum of several numbers in the other rows."""
+        return (any(_is_sum(values, int(row), others) for values in forms) for _, forms in self._numbers(row))
+
+    def _numbers(self, row: int) -> Iterator[tuple[str, list[pl.Series]]]:
+        """Each of the row's numbers but zero, with its column's values under either decimal mark."""
         for cells, cell in zip(self.frame, self.cells(row), strict=True):
             if is_number(cell) and cell.strip("0.,"):
                 forms = [to_numbers(stripped(cells), mark) for mark in ".,"] if cells.dtype == pl.String else [cells]
-                yield any(_is_sum(values, int(row), others) for values in forms)
+                yield cell, forms
+
+
+def _is_middle(values: pl.Series, row: int, others: Ints, cell: str) -> bool:
+    """Whether a cell is the others' mean or median, to the decimals that it shows."""
+    parts, decimals = values.gather(others).cast(pl.Float64).drop_nulls().to_numpy(), re.search(r"[.,](\d+)$", cell)
+    if values[row] is None or len(parts) < _LEAST_SUMMED:
+        return False
+    rounding = 0.501 * 10.0 ** -(len(decimals[1]) if decimals else 0)
+    return any(math.isclose(values[row], middle, abs_tol=rounding) for middle in (parts.mean(), np.median(parts)))
 
 
 def _is_sum(values: pl.Series, row: int, others: Ints) -> bool:
