@@ -270,3 +270,9 @@ def test_row_names_are_reported_at_prediction(read):
     loaded = read('level,x\n"1",Good,4\n"2",Poor,5\n"3",Good,6\n', schema=model_with("Good", "Poor"))
     assert loaded.frame["x"].to_list() == [4, 5, 6]
     assert "row name" in said(loaded)
+
+
+def test_statistics_below_the_table_are_left_out_only_if_they_are_true(read):
+    foot = "Overall,3.75,10.5\nStd. Dev.,2.45,7.35\nTotal,30,84\nMax,7.25,21\nN,8,8\n"
+    assert_frame_equal(read(HEADER + BODY + foot, target="y").frame, CLEAN, check_dtypes=False)
+    assert read(HEADER + BODY + "SD,2.45,9\nMax,1.25,21\n").frame["y"].to_list()[-2:] == ["SD", "Max"]

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +20,15 @@ _TOTAL = (
     r"(?i)^\W*(?:(?:grand |sub-? ?)?totals?|sum|mean|average|median|summe|gesamt|totale|totaal|somme|итого|合計|合计)"
     r"(?:\W*| *\(.*\))$"
 )
+# Labels that may as well be names or levels, and the methods of a Series that each may stand for.
+_STATISTICS = {
+    **dict.fromkeys(("all", "overall"), ("sum", "mean")),
+    **dict.fromkeys(("avg", "mean", "average"), ("mean",)),
+    **dict.fromkeys(("sd", "std", "stdev", "stddev", "stddeviation", "standarddeviation"), ("std",)),
+    **dict.fromkeys(("min", "minimum"), ("min",)),
+    **dict.fromkeys(("max", "maximum"), ("max",)),
+    **dict.fromkeys(("n", "count"), ("count",)),
+}
 _NO_UNIT = ("-", "--", "\u2013", "\u2014")
 _EDGE_ROWS = 5  # rows of units, totals and notes are looked for this far from each end
 _MOST_SUBTOTALS = 200
@@ -42,6 +51,7 @@ def data_rows(frame: pl.DataFrame, grid: Grid, roles: Roles) -> tuple[Ints | Non
         ("a repeat of the header", lambda: rows.repeated_headers(grid.header)),
         ("units or a second header", rows.units),
         ("a note below the table", rows.notes),
+        ("statistics of the other rows", rows.statistics),
         ("totals", rows.totals),
     ):
         if found := sorted(set(find())):
@@ -146,6 +156,19 @@ class _Rows:
             if apart or re.search(r"^\W|: ", first) or (self.numeric[0] and " " in first):
                 yield row
 
+    def statistics(self) -> Iterator[int]:
+        """Last rows with a label such as SD or Max that no other row has, and whose numbers are just that."""
+        block = []
+        for row in self.kept[::-1][: 2 * _EDGE_ROWS]:
+            column, label = next(((c, cell) for c, cell in enumerate(self.cells(row)) if cell), (0, ""))
+            names = _STATISTICS.get(re.sub(r"\W", "", label).lower(), ())
+            if not (names or re.match(_TOTAL, label)) or self.recurs(column, label):
+                break
+            block.append((row, names))
+        for row, names in block:
+            if names and self._holds(row, self.kept[: -len(block)], names, least=2):
+                yield row
+
     def totals(self) -> Iterator[int]:
         """Rows called a total that are also unlike the others, and a last row that is the sum of the others."""
         if len(self.kept) < 3:
@@ -170,10 +193,14 @@ class _Rows:
 
     def _sums_up(self, row: int, others: Ints) -> bool:
         """Whether a row has holes, a sum of the others, or nothing but their means or medians."""
-        if self._has_holes(row) or any(self._sums(row, others)):
-            return True
-        middles = [any(_is_middle(v, int(row), others, cell) for v in forms) for cell, forms in self._numbers(row)]
-        return bool(middles) and all(middles)
+        return self._has_holes(row) or any(self._sums(row, others)) or self._holds(row, others, ("mean", "median"))
+
+    def _holds(self, row: int, others: Ints, names: Sequence[str], least: int = 1) -> bool:
+        """Whether the row has enough numbers, and each is one of these statistics of its column."""
+        numbers = list(self._numbers(row))
+        return len(numbers) >= least and all(
+            any(_is_statistic(values, int(row), others, cell, names) for values in forms) for cell, forms in numbers
+        )
 
     def _has_holes(self, row: int) -> bool:
         """Whether the row lacks all the text that other rows have but for one label, or else most of their cells."""
@@ -197,13 +224,13 @@ class _Rows:
                 yield cell, forms
 
 
-def _is_middle(values: pl.Series, row: int, others: Ints, cell: str) -> bool:
-    """Whether a cell is the others' mean or median, to the decimals that it shows."""
-    parts, decimals = values.gather(others).cast(pl.Float64).drop_nulls().to_numpy(), re.search(r"[.,](\d+)$", cell)
-    if values[row] is None or len(parts) < _LEAST_SUMMED:
+def _is_statistic(values: pl.Series, row: int, others: Ints, cell: str, names: Sequence[str]) -> bool:
+    """Whether a cell is one of these statistics of the others, to the decimals that it shows."""
+    parts, decimals = values.gather(others).cast(pl.Float64), re.search(r"[.,](\d+)$", cell)
+    if values[row] is None or parts.count() < _LEAST_SUMMED:
         return False
     rounding = 0.501 * 10.0 ** -(len(decimals[1]) if decimals else 0)
-    return any(math.isclose(values[row], middle, abs_tol=rounding) for middle in (parts.mean(), np.median(parts)))
+    return any(math.isclose(values[row], getattr(parts, name)(), abs_tol=rounding) for name in names)
 
 
 def _is_sum(values: pl.Series, row: int, others: Ints) -> bool:
