@@ -135,7 +135,7 @@ def test_discriminants_are_ldas_transform():
         ({"features": ["x0", "x0"]}, "2 different columns"),
         ({"features": ["x0", "color"]}, "Did you mean 'colour'"),
         ({"features": ["x0", "colour"]}, "holds levels"),
-        ({"at": {"x0": 1}}, "off the axes"),
+        ({"at": {"x0": 1}, "features": [0, 1]}, "off the axes"),
         ({"at": {"colour": "pink"}}, "no level 'pink'"),
         ({"at": {"x2": "high"}}, "finite number"),
         ({"ellipses": 0.5}, "no class Gaussians"),

@@ -3,7 +3,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from scipy.sparse import csr_array
+from scipy.sparse import coo_matrix, csr_array
 
 import separatrix as sx
 from tests.support.tables import reference
@@ -54,6 +54,11 @@ def test_stratifies_by_a_column_and_keeps_rows_with_no_label():
         assert dict(part["kind"].value_counts().rows()) == {"a": 8 * tens, "b": tens, None: tens}
 
 
+def test_a_sparse_format_that_cannot_take_rows_is_split_too():
+    for sparse, dense in zip(sx.split(coo_matrix(np.eye(10))), sx.split(np.eye(10)), strict=True):
+        assert (sparse.toarray() == dense).all()
+
+
 def test_sizes_do_not_suffer_from_rounding():
     assert list(map(len, sx.split(range(100), (0.29, 0.57, 0.14)))) == [29, 57, 14]
 
@@ -67,6 +72,7 @@ def test_sizes_do_not_suffer_from_rounding():
         ({"seed": None}, "whole number"),
         ({"stratify": "knd"}, "Did you mean 'kind'"),
         ({"stratify": True}, "name of a column"),
+        ({"stratify": 0}, "the column itself"),
         ({"stratify": [0, 1]}, "one label a row"),
         ({"stratify": "kind"}, "100 different values"),
     ],

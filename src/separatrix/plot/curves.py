@@ -5,11 +5,14 @@ from copy import copy
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+import numpy as np
 
 from separatrix.findings import DataError
 from separatrix.plot import style
 from separatrix.plot.points import draw_heading
+from separatrix.plot.reading import table_and_labels
 from separatrix.plot.thinning import thin_steps
+from separatrix.tables.columns import as_levels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,6 +20,7 @@ if TYPE_CHECKING:
 
 _LONG = 10_000  # steps: a longer descent gets a logarithmic axis
 _WIDE = 50  # and so does a loss that varies by more than this factor
+_FEW = 30  # records: each gets a dot, as the lines between them are not the loss
 
 
 class Curve(msgspec.Struct, frozen=True):
@@ -50,7 +54,7 @@ def descent_data(fitted: Any) -> Descent:
 
 def draw_descent(data: Descent, ax: "Axes | None" = None, log_steps: bool | None = None) -> "Axes":
     ax, last = style.axes(ax, (6.4, 4.2)), data.curves[0].step[-1]
-    width, dot = 0.9 if data.diverged else 1.8, None if last else "o"
+    width, dot = 0.9 if data.diverged else 1.8, "." if len(data.curves[0].step) <= _FEW else None
     lines = [
         ax.plot(curve.step, curve.loss, color=style.colour(j), linestyle=style.dashes(j), lw=width, marker=dot)[0]
         for j, curve in enumerate(data.curves)
@@ -82,9 +86,20 @@ def step_sizes_data(
 ) -> list[Descent]:
     if not hasattr(estimator, "step_size") or isinstance(sizes, int | float | str) or len(sizes) == 0:
         raise DataError("A sweep needs a LogisticGD and a list of step sizes, such as sizes=(0.1, 0.01).")
+    if isinstance(y, str):
+        X, y = _by_name(X, y)
+    if isinstance(validation, tuple | list) and len(validation) > 1 and isinstance(validation[1], str):
+        validation = (*_by_name(*validation[:2]), *validation[2:])
     return [
         descent_data(copy(estimator).set_params(step_size=size).fit(X, y, sample_weight, validation)) for size in sizes
     ]
+
+
+def _by_name(X: Any, target: str) -> tuple[Any, Any]:
+    """A table and its labels, as `fit` takes them."""
+    table, column = table_and_labels(X, target)
+    labels = as_levels(column)
+    return table, np.array([*labels.values, None])[labels.codes]
 
 
 def draw_step_sizes(data: Sequence[Descent]) -> "Figure":

@@ -195,7 +195,7 @@ def draw_discriminants(data: Discriminants, ax: "Axes | None" = None) -> "Axes":
         draw_large_marks(ax, data.means)
         ax.set_aspect("equal", adjustable="datalim")
         style.label(ax, *data.axes)
-        notes = ["Large marks are the class means. A unit is one deviation within classes", data.rows.note]
+        notes = ["Large marks are the class means. A unit is the model's deviation within classes", data.rows.note]
         draw_heading(ax, "LDA: projection on the discriminant axes", notes)
     style.legend(ax, [style.class_handle(k) for k in range(len(data.classes))], data.classes, data.target)
     return ax

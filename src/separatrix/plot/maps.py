@@ -70,7 +70,7 @@ def regions_data(
     chances = [] if levels is None else checked_probabilities(levels, "levels", 0.5)
     rows = None if X is None and y is None else read_rows(X, y, model)
     plane = plane_for(model, rows.table if rows else None, features, at)
-    gaussians = None if ellipses is None else gaussians_on(plane, fitted, ellipses)
+    gaussians = None if ellipses is None else gaussians_on(plane, fitted, checked_probabilities(ellipses, "ellipses"))
     places = None if rows is None else plane.place(rows.table)
     box, marks = frame(places, gaussians, limits), None
     if rows is not None and places is not None and show_rows:
@@ -83,9 +83,10 @@ def regions_data(
     labels = _deepest(across, up, margins, box) if len(scores) > _FEW_CLASSES and gaussians is None else []
     cuts = [float(np.log(chance / (1 - chance))) for chance in chances]
     bands = [_rings(across, up, odds, cuts) for odds in _log_odds(scores)] if cuts else [[] for _ in scores]
+    projected = " and ".join(name for name, part in (("rows", marks), ("ellipses", gaussians)) if part)
     notes = [
         plane.note,
-        "The rows are projected onto the slice" if plane.held and marks else "",
+        f"The {projected} are projected onto the slice" if plane.held and projected else "",
         "At an offset of 0" * model.has_offset,
     ]
     if model.threshold is not None and model.positive is not None:

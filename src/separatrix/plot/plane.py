@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from separatrix.blocks.block import Floats
-from separatrix.findings import DataError, counted, quoted, suggestion
+from separatrix.findings import DataError, counted, quoted
 from separatrix.model.model import Model
-from separatrix.plot.reading import Features, cells, choose, deciding, numeric_features, scores_of
+from separatrix.plot.reading import Features, cells, choose, deciding, named, numeric_features, scores_of
 from separatrix.tables.columns import Column, Levels, Numbers, level_text
-from separatrix.tables.schema import Category
+from separatrix.tables.schema import Category, Number
 from separatrix.tables.table import Table
 
 _SAMPLE = 4_000  # rows that choose a projection
@@ -55,9 +55,11 @@ class Plane:
     def grid_scores(self, across: Floats, up: Floats) -> Floats:
         """The scores on a grid, of shape (K, len(up), len(across)).
 
-        Where the terms are just the columns, a score is a quadratic on the plane, so nine points fix it.
+        Where each term is linear on the plane, a score is a quadratic there, so nine points fix it.
         """
-        if not self.model.schema.plain:
+        schema, moving = self.model.schema, set(self.features)
+        curved = any(isinstance(column, Number) and column.knots and column.name in moving for column in schema.columns)
+        if curved or any(moving.issuperset(pair) for pair in schema.interactions):
             return self._on_mesh(across, up)
         nodes = self._on_mesh(*(np.linspace(values[0], values[-1], 3) for values in (across, up)))
         return _quadratic_weights(up) @ nodes @ _quadratic_weights(across).T
@@ -82,16 +84,21 @@ def plane_for(model: Model, table: Table | None, features: Features | None, at: 
 
 def slice_of(model: Model, features: Features | None, at: Mapping[str, Any] | None = None) -> Plane:
     """Two features vary. The others are held at `at`, or else at their training mean or commonest level."""
-    names = choose(features, model.features, numeric_features(model), 2)
+    if not isinstance(at, Mapping | None):
+        raise DataError(f"at is {at!r}. Give a value for each feature to hold, as at={{{model.features[-1]!r}: 1}}.")
+    at = {named(feature, model.features): value for feature, value in (at or {}).items()}
+    numeric = numeric_features(model)
+    if features is None:
+        numeric.sort(key=at.__contains__)  # the axes go to features that are not held
+    names = choose(features, model.features, numeric, 2)
     others = {column.name: column for column in model.schema.columns if column.name not in names}
     held: dict[str, float | str] = {
         name: column.levels[int(np.argmax(column.shares))] if isinstance(column, Category) else column.mean
         for name, column in others.items()
     }
-    for name, value in (at or {}).items():
+    for name, value in at.items():
         if name not in others:
-            hint = suggestion(str(name), list(others)) if others else "Leave it out."
-            raise DataError(f"at names {name!r}, which is not one of the features off the axes. {hint}")
+            raise DataError(f"at names {name!r}, which is not one of the features off the axes. Leave it out.")
         if isinstance(column := others[name], Category):
             held[name] = level = level_text(value)
             if level not in (*column.levels, *column.aliases):
@@ -100,9 +107,9 @@ def slice_of(model: Model, features: Features | None, at: Mapping[str, Any] | No
             held[name] = float(value)
         else:
             raise DataError(f"at holds {name!r} at {value!r}. Give a finite number.")
-    named = list(held) if len(held) <= 3 else list(at or {})
-    said = [f"{name} = {held[name]}" if isinstance(held[name], str) else f"{name} = {held[name]:.4g}" for name in named]
-    if rest := [value for name, value in held.items() if name not in named]:
+    told = list(held) if len(held) <= 3 else list(at)
+    said = [f"{name} = {held[name]}" if isinstance(held[name], str) else f"{name} = {held[name]:.6g}" for name in told]
+    if rest := [value for name, value in held.items() if name not in told]:
         typical = "mean or commonest level" if any(isinstance(value, str) for value in rest) else "mean"
         said.append(f"the {typical} of {counted(len(rest), 'other feature')}")
     note = f"Slice at {', '.join(said)}" if held else ""
@@ -128,9 +135,12 @@ def _projection(model: Model, table: Table) -> Plane:
     guide = scores if model.score.root is None else (predicted == np.arange(len(scores))[:, None]).astype(float)
     guide = guide - guide.mean(axis=0)
     slopes = np.linalg.lstsq(standard, (guide - guide.mean(axis=1, keepdims=True)).T, rcond=1e-9)[0]
-    guided = _leading(standard, slopes, min(2, len(scores) - 1), 0.0)
-    spare = np.eye(len(names)) - guided @ ((standard @ guided).T @ standard / len(standard))
-    directions = np.hstack([guided, _leading(standard, spare, 2 - guided.shape[1], 1e-6)])
+    directions = guided = slopes @ _leading(standard @ slopes, min(2, len(scores) - 1), 0.0)
+    if guided.shape[1] < 2:
+        along = standard @ guided
+        explained = along.T @ standard / len(standard)
+        spare = _leading(standard - along @ explained, 2 - guided.shape[1], 1e-6)
+        directions = np.hstack([guided, spare - guided @ (explained @ spare)])
     if directions.shape[1] < 2:
         raise DataError("The rows lie on one line, so they have no plane to project on. Name two features for a slice.")
     back = (standard @ directions).T @ gaps / len(gaps)
@@ -144,11 +154,9 @@ def _projection(model: Model, table: Table) -> Plane:
     return Plane(model, axes, note, names, origin, plane.forward, back)
 
 
-def _leading(standard: Floats, directions: Floats, most: int, least: float) -> Floats:
-    """The first principal components among these directions, scaled to unit variance: shape (p, up to most)."""
-    if most == 0:
-        return directions[:, :0]
-    _, sizes, turns = np.linalg.svd(standard @ directions / np.sqrt(len(standard)), full_matrices=False)
+def _leading(columns: Floats, most: int, least: float) -> Floats:
+    """The weights of the centred columns' first principal components, of unit variance: shape (p, up to most)."""
+    _, sizes, turns = np.linalg.svd(columns / np.sqrt(len(columns)), full_matrices=False)
     count = np.count_nonzero(sizes[:most] > max(least, 1e-9 * sizes[0]))
     turns = turns[:count] * np.where(turns[:count, -1:] < 0, -1, 1)
-    return directions @ turns.T / sizes[:count]  # type: ignore[no-any-return]
+    return turns.T / sizes[:count]  # type: ignore[no-any-return]

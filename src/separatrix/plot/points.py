@@ -17,12 +17,16 @@ Range = tuple[float, float]
 Limits = tuple[Range, Range]
 
 _MARKER_SIZES = {"o": 1.0, "s": 0.95, "D": 0.9, "*": 1.6}  # so that all look as heavy
+_CROWDED = 0.1  # the share of rows at a place with another class, past which the marks are set apart
+
+APART = "Rows at one place share a mark, and their classes are set side by side"
 
 
 class Points(msgspec.Struct, frozen=True):
     x: list[list[float]]  # for each class
     y: list[list[float]]
-    note: str = ""  # on rows that are not drawn
+    note: str = ""  # on rows that are not drawn, or that share a place
+    apart: bool = False  # whether to set the classes' marks side by side, as one would hide another
 
 
 def padded(values: Floats, share: float = 0.05) -> Range:
@@ -60,7 +64,16 @@ def points(x: Floats, y: Floats, classes: Ints, n_classes: int, limits: Limits, 
         notes.append("a sample, with the outliers")
     members = [kept[classes[kept] == k] for k in range(n_classes)]
     note = f"{len(kept):,} of {total:,} rows drawn: {'; '.join(notes)}" if notes else ""
-    return Points([x[rows].tolist() for rows in members], [y[rows].tolist() for rows in members], note)
+    if apart := _crowded(x[kept], y[kept], classes[kept]):
+        note = f"{note}. {APART}" if note else APART
+    return Points([x[rows].tolist() for rows in members], [y[rows].tolist() for rows in members], note, apart)
+
+
+def _crowded(x: Floats, y: Floats, classes: Ints) -> bool:
+    """Whether many rows lie exactly on a row of another class, as counts and ratings do."""
+    _, first, place = np.unique(x + 1j * y, return_index=True, return_inverse=True)
+    mixed = np.bincount(place, classes != classes[first][place]) > 0
+    return bool(np.count_nonzero(mixed[place]) > _CROWDED * len(x))
 
 
 def draw_points(ax: "Axes", data: Points, scale: float = 1.0) -> None:
@@ -72,13 +85,26 @@ def draw_points(ax: "Axes", data: Points, scale: float = 1.0) -> None:
             data.x[k],
             data.y[k],
             linestyle="none",
-            marker=style.marker(k),
+            marker=_aside(k, len(data.x)) if data.apart else style.marker(k),
             markersize=size * _MARKER_SIZES.get(style.marker(k), 1.2),
             color=style.colour(k),
             markeredgecolor="white",
             markeredgewidth=0.35 if size > 3.5 else 0.0,
             alpha=0.85 if count < 2_000 else 0.6,
         )
+
+
+def _aside(k: int, count: int) -> Any:
+    """The class's marker, moved to its own seat on a small ring around the place."""
+    from matplotlib.markers import MarkerStyle
+    from matplotlib.transforms import Affine2D
+
+    seat = (
+        -min(0.55 / np.sin(np.pi / count), 1.2)
+        * np.exp(2j * np.pi * k / count)
+        / _MARKER_SIZES.get(style.marker(k), 1.2)
+    )
+    return MarkerStyle(style.marker(k), transform=Affine2D().translate(seat.real, seat.imag))
 
 
 def draw_large_marks(ax: "Axes", places: list[list[float]]) -> None:

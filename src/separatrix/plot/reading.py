@@ -9,7 +9,7 @@ import numpy as np
 from separatrix.blocks.block import Floats, Ints
 from separatrix.findings import DataError, counted, quoted, suggestion
 from separatrix.model.model import Model
-from separatrix.tables.columns import label_text
+from separatrix.tables.columns import Column, label_text
 from separatrix.tables.encode import Encoder
 from separatrix.tables.frames import as_column, as_table
 from separatrix.tables.labelled import labelled
@@ -42,17 +42,22 @@ def target_of(model: Model) -> str | None:
     return None if model.target == "y" else model.target
 
 
+def table_and_labels(X: Any, y: Any) -> tuple[Table, Column]:
+    """Where `y` names a column of X, that column is the labels, and leaves the table."""
+    table = as_table(X)
+    if not isinstance(y, str):
+        return table, as_column(y, "y")
+    labels = table.column(table.require(y))
+    return table.select([name for name in table.names if name != y]), labels
+
+
 def read_rows(X: Any, y: Any, model: Model | None = None, weights: Any = None) -> Shown:
     """With a model, the rows take its classes and its columns. `y` may be the name of a column of X."""
     if X is None or y is None:
         raise DataError("Give both X and y to draw rows.")
-    table = as_table(X)
-    if isinstance(y, str):
-        name, target = y, table.column(table.require(y))
-        table = table.select([other for other in table.names if other != y])
-    else:
-        given, target = getattr(y, "name", None), as_column(y, "y")
-        name = given if isinstance(given, str) and given else "y"
+    given = y if isinstance(y, str) else getattr(y, "name", None)
+    name = given if isinstance(given, str) and given else "y"
+    table, target = table_and_labels(X, y)
     data = labelled(
         table if model is None else Encoder(model.schema, table).table,
         target,
@@ -75,10 +80,10 @@ def choose(features: Features | None, names: Sequence[str], numeric: Sequence[st
         if len(chosen) < (count or 2):
             raise DataError(
                 f"This figure needs two numeric columns, but there are {len(chosen)} among {quoted(names)}. "
-                "For a model of one feature, use plot.one_feature."
+                "Convert any that hold numbers as text. For a model of one feature, use plot.one_feature."
             )
         return chosen
-    chosen = [_named(feature, names) for feature in ([features] if isinstance(features, str | int) else features)]
+    chosen = [named(feature, names) for feature in ([features] if np.isscalar(features) else features)]
     if len(set(chosen)) != len(chosen) or (len(chosen) != count if count else len(chosen) < 2):
         raise DataError(f"features is {features!r}. Give {count or 'two or more'} different columns.")
     if others := [name for name in chosen if name not in numeric]:
@@ -86,14 +91,14 @@ def choose(features: Features | None, names: Sequence[str], numeric: Sequence[st
     return chosen
 
 
-def _named(feature: str | int, names: Sequence[str]) -> str:
+def named(feature: Any, names: Sequence[str]) -> str:
     if isinstance(feature, int | np.integer):
         if not 0 <= feature < len(names):
             raise DataError(f"There is no feature {feature} among {counted(len(names), 'column')}. Count from 0.")
-        return names[feature]
+        return names[int(feature)]
     if feature not in names:
         raise DataError(f"There is no feature {feature!r}. {suggestion(str(feature), names)}")
-    return feature
+    return str(feature)
 
 
 def cells(table: Table, names: Sequence[str]) -> Floats:

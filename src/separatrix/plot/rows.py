@@ -1,15 +1,25 @@
 """The classes as a scatter of two columns, or of every pair."""
 
-from itertools import combinations
+from itertools import combinations, islice
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
 
 from separatrix.blocks.block import Floats, Ints
-from separatrix.findings import DataError
+from separatrix.findings import DataError, quoted
 from separatrix.plot import style
-from separatrix.plot.points import Limits, Points, Range, checked_limits, draw_heading, draw_points, padded, points
+from separatrix.plot.points import (
+    APART,
+    Limits,
+    Points,
+    Range,
+    checked_limits,
+    draw_heading,
+    draw_points,
+    padded,
+    points,
+)
 from separatrix.plot.reading import Features, Shown, cells, choose, read_rows
 
 if TYPE_CHECKING:
@@ -44,7 +54,7 @@ class Pairs(msgspec.Struct, frozen=True):
 
 def scatter_data(X: Any, y: Any, features: Features | None = None, limits: Any = None) -> Scatter:
     rows = read_rows(X, y)
-    names = choose(features, rows.table.names, _numeric(rows), 2)
+    names = _columns(rows, features, 2, 2)
     across, up = np.ascontiguousarray(cells(rows.table, names))
     box = (padded(across), padded(up)) if limits is None else checked_limits(limits)
     return Scatter(names, rows.target, rows.names, box, points(across, up, rows.classes, len(rows.names), box))
@@ -68,9 +78,24 @@ def scatter(X: Any, y: Any, features: Features | None = None, limits: Any = None
 def histograms(values: Floats, classes: Ints, n_classes: int, span: Range) -> Histograms:
     finite = np.isfinite(values)
     bins = int(min(max(2 * (finite.sum() / n_classes) ** (1 / 3) + 6, 10), 50))
-    places = ((values[finite] - span[0]) * (bins / (span[1] - span[0]))).astype(np.intp).clip(0, bins - 1)
+    edges = _edges(values[finite], span, bins)
+    bins = len(edges) - 1
+    places = ((values[finite] - edges[0]) * (bins / (edges[-1] - edges[0]))).astype(np.intp).clip(0, bins - 1)
     counts = np.bincount(places * n_classes + classes[finite], minlength=bins * n_classes).reshape(bins, n_classes)
-    return Histograms(np.linspace(*span, bins + 1).tolist(), (counts / counts.sum(axis=0).clip(1)).T.tolist())
+    return Histograms(edges.tolist(), (counts / counts.sum(axis=0).clip(1)).T.tolist())
+
+
+def _edges(values: Floats, span: Range, bins: int) -> Floats:
+    """About this many even bins. Values that come in steps, as counts do, get as many steps in each bin as in the
+    next. Otherwise the bins that catch one step more would show as peaks.
+    """
+    seen = np.unique(values[:: len(values) // 5_000 + 1])
+    if 1 < len(seen) < min(len(values), 5_000) / 2:
+        step = np.diff(seen).min()
+        if 100 * bins * step > span[1] - span[0] and np.abs(((seen - seen[0]) / step + 0.5) % 1 - 0.5).max() < 1e-6:
+            width, low = step * np.ceil((span[1] - span[0]) / bins / step), values.min() - step / 2
+            return np.asarray(low + width * np.arange((values.max() - low) // width + 2))
+    return np.linspace(*span, bins + 1)
 
 
 def draw_histograms(ax: "Axes", data: Histograms) -> None:
@@ -86,8 +111,7 @@ def draw_histograms(ax: "Axes", data: Histograms) -> None:
 
 def pairs_data(X: Any, y: Any, features: Features | None = None) -> Pairs:
     rows = read_rows(X, y)
-    chosen = choose(features, rows.table.names, _numeric(rows), None)
-    names = chosen[:_USUAL_PAIRED] if features is None else chosen
+    names = _columns(rows, features, None, _USUAL_PAIRED)
     if len(names) > _MOST_PAIRED:
         raise DataError(f"A pairs plot of {len(names)} columns cannot be read. Give up to {_MOST_PAIRED} features.")
     columns, count = np.ascontiguousarray(cells(rows.table, names)), len(rows.names)
@@ -97,11 +121,11 @@ def pairs_data(X: Any, y: Any, features: Features | None = None) -> Pairs:
         points(columns[a], columns[b], rows.classes, count, (ranges[a], ranges[b]), 3_000)
         for a, b in combinations(range(len(names)), 2)
     ]
-    notes = [f"The first {len(names)} of {len(chosen)} numeric columns."] * (len(names) < len(chosen))
-    notes += [f"Top plot: {marks[0].note}." if marks[0].note else "Rows with no value are not drawn."] * any(
-        mark.note for mark in marks
-    )
-    return Pairs(names, rows.target, rows.names, ranges, bars, marks, " ".join(notes))
+    numeric, undrawn = len(_numeric(rows)), [mark.note.removesuffix(APART).removesuffix(". ") for mark in marks]
+    notes = [f"{len(names)} of {numeric} numeric columns."] * (features is None and len(names) < numeric)
+    notes += [f"Top plot: {undrawn[0]}." if undrawn[0] else "Rows with no value are not drawn."] * any(undrawn)
+    notes += [f"{APART}."] * any(mark.apart for mark in marks)
+    return Pairs(names, rows.target, rows.names, ranges, bars, marks, "\n".join(notes))
 
 
 def draw_pairs(data: Pairs) -> "Figure":
@@ -114,7 +138,7 @@ def draw_pairs(data: Pairs) -> "Figure":
         if column > row:
             ax.remove()
             continue
-        ax.set_xlim(data.ranges[column])
+        ax.set_xlim(_reach(data, column))
         ax.locator_params(nbins=4)
         ax.tick_params(labelbottom=row == count - 1, labelleft=column == 0, labelsize=8)
         if row == column:
@@ -123,7 +147,7 @@ def draw_pairs(data: Pairs) -> "Figure":
             ax.spines["left"].set_visible(False)
         else:
             draw_points(ax, marks[column, row], scale=0.65)
-            ax.set_ylim(data.ranges[row])
+            ax.set_ylim(_reach(data, row))
         if row == count - 1:
             ax.set_xlabel(style.wrapped(data.features[column], 20), fontsize=9)
         if column == 0 and row:
@@ -134,9 +158,29 @@ def draw_pairs(data: Pairs) -> "Figure":
     return figure
 
 
+def _reach(data: Pairs, feature: int) -> Range:
+    """The rows and the whole of each bin."""
+    (low, high), edges = data.ranges[feature], data.histograms[feature].edges
+    return min(low, edges[0]), max(high, edges[-1])
+
+
 def pairs(X: Any, y: Any, features: Features | None = None) -> "Figure":
     """A scatter for each pair of columns, by default the first five numeric ones, and each one's histograms."""
     return draw_pairs(pairs_data(X, y, features))
+
+
+def _columns(rows: Shown, features: Features | None, count: int | None, usual: int) -> list[str]:
+    """The chosen columns, or else the first `usual` numeric ones that hold a value."""
+
+    def filled(name: str) -> bool:
+        return bool(np.isfinite(cells(rows.table, [name])).any())
+
+    if features is None:
+        return choose(None, rows.table.names, list(islice(filter(filled, _numeric(rows)), usual)), count)
+    names = choose(features, rows.table.names, _numeric(rows), count)
+    if empty := [name for name in names if not filled(name)]:
+        raise DataError(f"There is no finite value to draw in {quoted(empty)}. Choose other columns.")
+    return names
 
 
 def _numeric(rows: Shown) -> list[str]:

@@ -115,7 +115,12 @@ def legend(
     title: str | None = None,
     inside: str | None = None,
 ) -> "Legend":
-    """A key of `wrapped` names to the right of the plot, or at `inside`, a location such as "lower right"."""
+    """A key of `wrapped` names to the right of the plot, or at `inside`, a location such as "lower right".
+
+    A figure with no layout engine makes no room to the right, so there the key goes inside, on a pale ground.
+    """
+    cramped = inside is None and owner.figure.figure.get_layout_engine() is None
+    inside = "best" if cramped and hasattr(owner, "plot") else inside
     place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.0, 1.0)}
     if inside is not None or not hasattr(owner, "plot"):
         place = {"loc": inside or "outside right upper"}
@@ -124,7 +129,8 @@ def legend(
         ["-"] * len(handles),  # Matplotlib would leave out a name that starts with an underscore
         title=None if title is None else wrapped(title, 26, 2),
         ncols=1 + (len(handles) - 1) // 22,
-        frameon=False,
+        frameon=cramped,
+        edgecolor="none",
         fontsize=9 if len(handles) <= 8 else 8,
         title_fontsize=9,
         alignment="left",

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from separatrix.blocks.block import Floats
-from separatrix.findings import DataError, counted
+from separatrix.findings import DataError, counted, quoted
 from separatrix.plot import style
 from separatrix.plot.curves import history_of
 from separatrix.plot.points import draw_heading
@@ -32,14 +32,16 @@ class Surface(msgspec.Struct, frozen=True):
     step_size: float
     step: list[int]
     path: list[list[float]]  # the intercepts, then the slopes
+    own_rows: bool = True  # whether the surface is the loss that the descent lowered
 
 
 def descent_path_data(fitted: Any, X: Any, y: Any, sample_weight: Any = None) -> Surface:
     history, model = history_of(fitted), model_of(fitted)
     if history.coef.shape[1:] != (1, 1):
         raise DataError(
-            f"A surface shows two parameters, but this model has {counted(len(model.terms), 'term')} and "
-            f"{len(model.classes)} classes. Fit one feature and two classes, or use plot.descent."
+            f"A surface shows two parameters, but this model has {len(model.classes)} classes and "
+            f"{counted(len(model.terms), 'term')}: {quoted(model.terms)}. "
+            "Fit two classes on one numeric feature with no missing cells, or use plot.descent."
         )
     rows, (centre,), (scale,) = read_rows(X, y, model, sample_weight), history.centre, history.scale
     encoder = Encoder(model.schema, rows.table)
@@ -49,21 +51,27 @@ def descent_path_data(fitted: Any, X: Any, y: Any, sample_weight: Any = None) ->
     slope = history.coef[:, 0, 0]
     path = np.array([history.intercept[:, 0] + centre * slope, scale * slope])
     kept = thin_steps(*path)
-    spans = np.ptp(path, axis=1)
+    spans, standardised = np.ptp(path, axis=1), bool(model.settings["standardize"])
     # Standardised parameters share a unit, so their axes get equal ranges.
-    reach = 0.8 * (np.full(2, spans.max()) if fitted.standardize else spans)
+    reach = 0.8 * (np.full(2, spans.max()) if standardised else spans)
     middle = (path.min(axis=1) + path.max(axis=1)) / 2
     intercepts, slopes = middle[:, None] + np.where(reach > 0, reach, 1.0)[:, None] * np.linspace(-1, 1, _LINES)
     loss = np.zeros((_LINES, _LINES))
     for k, sign in enumerate((1.0, -1.0)):
         places, shares = _binned(values[rows.classes == k], weights[rows.classes == k] / weights.sum())
         for line, at in zip(loss, slopes, strict=True):
-            against = sign * (intercepts[:, None] + at * places)
-            line += (np.maximum(against, 0.0) + np.log1p(np.exp(-np.minimum(np.abs(against), 700.0)))) @ shares
-    axes = ["Intercept", f"Slope of {'standardised ' * bool(fitted.standardize)}{model.terms[0]}"]
+            line += _loss(sign * (intercepts[:, None] + at * places)) @ shares
+    axes = ["Intercept", f"Slope of {'standardised ' * standardised}{model.terms[0]}"]
     steps, way = history.step[kept].tolist(), path[:, kept].tolist()
     grid = intercepts.tolist(), slopes.tolist(), loss.tolist()
-    return Surface(axes, *grid, bool(fitted.standardize), fitted.step_size_, steps, way)
+    last = np.average(_loss((1.0 - 2.0 * rows.classes) * (path[0, -1] + path[1, -1] * values)), weights=weights)
+    own_rows = bool(np.isclose(last, history.train[-1], rtol=1e-5))
+    return Surface(axes, *grid, standardised, fitted.step_size_, steps, way, own_rows)
+
+
+def _loss(against: Floats) -> Floats:
+    """log(1 + e^u), from the log-odds u against a row's own class."""
+    return np.maximum(against, 0.0) + np.log1p(np.exp(-np.minimum(np.abs(against), 700.0)))
 
 
 def _binned(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
@@ -79,17 +87,21 @@ def _binned(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
 def draw_descent_path(data: Surface, ax: "Axes | None" = None) -> "Axes":
     ax, loss = style.axes(ax, (6.2, 5.0)), np.array(data.loss)
     raw = loss.min() + np.ptp(loss) * np.linspace(0.06, 0.95, 11) ** 2.5
-    levels = np.unique([float(f"{level:.3g}") for level in raw])
+    digits = 3 + int(np.log10(loss.max() / max(np.ptp(loss), 1e-12 * loss.max())) + 0.5)  # more on flat ground
+    levels = np.unique([float(f"{level:.{digits}g}") for level in raw])
     ax.contourf(data.intercepts, data.slopes, loss, [-1, *levels, 1 + 2 * loss.max()], colors=_shades(len(levels) + 1))
     lines = ax.contour(data.intercepts, data.slopes, loss, levels, colors=style.MUTED, linewidths=0.6)
-    ax.clabel(lines, fmt="%.3g", fontsize=7.5, colors="#444444")
+    ax.clabel(lines, fmt=f"%.{digits}g", fontsize=7.5, colors="#444444")
     across, up = data.path
     way = ax.plot(across, up, color=style.colour(1), linewidth=1.3, marker="o", markersize=2.8, markevery=slice(40))[0]
     start = ax.plot(across[0], up[0], "s", color="white", markeredgecolor=style.INK, markersize=7)[0]
     end = ax.plot(across[-1], up[-1], "*", color=style.INK, markersize=11)[0]
     ax.set_aspect("equal" if data.standardised else "auto")
+    ax.locator_params(axis="x", nbins=5)
     style.label(ax, *data.axes)
-    draw_heading(ax, f"The path of descent at step size {data.step_size:.3g}", ["Contours are of the mean log loss"])
+    other = "" if data.own_rows else ", on other rows or weights than the descent's"
+    notes = [f"Contours are of the mean log loss{other}"]
+    draw_heading(ax, f"The path of descent at step size {data.step_size:.3g}", notes)
     style.legend(ax, [start, way, end], ["Start", "Path", f"Step {data.step[-1]:,}"])
     return ax
 

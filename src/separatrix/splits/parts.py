@@ -24,6 +24,8 @@ def split(
         return tuple([table[row] for row in rows] for rows in split(np.arange(len(table)), shares, stratify, seed))
     if not getattr(table, "shape", None) and not hasattr(table, "take"):
         raise DataError(f"Cannot split a {type(table).__name__}. Read the rows into a frame or an array first.")
+    if hasattr(table, "tocsr"):  # most sparse formats cannot take rows
+        table = table.tocsr()
     count = table.shape[0] if hasattr(table, "shape") else len(table)
     strata = None if stratify is None else _strata(table, stratify, count)
     return tuple(_take(table, rows) for rows in part_rows(count, shares, strata, seed))
@@ -83,6 +85,8 @@ def _strata(table: Any, stratify: Any, count: int) -> Ints:
     """Each row's stratum. Rows with no label make one of their own."""
     if isinstance(stratify, bool):
         raise DataError(f"stratify is {stratify}. Give the name of a column, a label for each row, or None.")
+    if isinstance(stratify, int | np.integer):
+        raise DataError(f"stratify is {stratify}. For a column with no name, give the column itself.")
     if isinstance(stratify, str):
         columns = as_table(table)
         column = columns.column(columns.require(stratify))
