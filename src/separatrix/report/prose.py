@@ -248,7 +248,7 @@ def on_subgroups(subgroups: Subgroups) -> str:
 def on_drift(drift: Drift) -> str:
     moved = [shift.name for shift in drift.columns if shift.verdict in ("moderate", "major")]
     score = max(drift.scores, key=lambda shift: (shift.verdict in ("moderate", "major"), shift.psi))
-    columns = f"{len(moved):,} of {counted(len(drift.columns), 'column')} drifted from training: {names(moved, 4)}."
+    columns = f"Of {counted(len(drift.columns), 'column')}, {len(moved):,} drifted from training: {names(moved, 4)}."
     state = {"stable": "is stable", "unclear": "has moved no more than chance allows"}.get(score.verdict, "has drifted")
     columns = columns if moved else "No column has clearly drifted from training."
     return f"{columns} The score {state} (PSI {fixed(score.psi)})."

@@ -98,7 +98,7 @@ def _findings(found: Drift) -> list[Finding]:
     if not columns and not scores:
         return []
     names = tuple(shift.name for shift in columns)
-    what = ", and ".join(filter(None, [quoted(names), "the model's score" * bool(scores)]))
+    what = " and in ".join(filter(None, [quoted(names), "the model's score" * bool(scores)]))
     message = (
         f"The rows differ from training's in {what}, with a PSI of up to {max(s.psi for s in columns + scores):.2f}. "
         "The figures here describe these rows. Check units and coding, and if the change is real, fit again."

@@ -111,7 +111,7 @@ def _complete(outcome: Outcome) -> tuple[Labelled, Terms, list[str]]:
         raise DataError("Some class has no row without a missing cell.")
     schema = presume_complete(data.table, terms) or learn(data.table, data.weights, terms)[0]
     if (parameters := (len(schema.terms) + 1) * (len(data.labels) - 1)) > _MOST_PARAMETERS:
-        raise DataError(f"It would have {parameters:,} rows. For so large a table, use sx.summarize.")
+        raise DataError(f"It would list {parameters:,} coefficients. For so many, use sx.summarize.")
     return data, terms, left_out
 
 
@@ -151,7 +151,9 @@ def _notes(findings: tuple[Finding, ...]) -> list[str]:
 
 
 def _for_the_table(finding: Finding) -> Finding:
-    done = "The report's odds ratios are Firth's. Check that no such column gives the answer away."
-    return Finding(
-        finding.kind, f"{first_sentence(finding.message)} {done}", finding.columns, finding.classes, finding.levels
+    seen = first_sentence(finding.message)
+    message = (
+        f"In the plain fit behind the odds ratios, {seen[0].lower()}{seen[1:]} Those ratios are Firth's instead. "
+        "Check that no such column gives the answer away."
     )
+    return Finding(finding.kind, message, finding.columns, finding.classes, finding.levels)
