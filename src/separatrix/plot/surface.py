@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _LINES = 61  # of the grid, each way
+_DOTS = 40  # on the path: more would run together
 _BINS = 300  # of the feature in a class, by quantile and as many by value
 
 
@@ -93,14 +94,16 @@ def draw_descent_path(data: Surface, ax: "Axes | None" = None) -> "Axes":
     lines = ax.contour(data.intercepts, data.slopes, loss, levels, colors=style.MUTED, linewidths=0.6)
     ax.clabel(lines, fmt=f"%.{digits}g", fontsize=7.5, colors="#444444")
     across, up = data.path
-    way = ax.plot(across, up, color=style.colour(1), linewidth=1.3, marker="o", markersize=2.8, markevery=slice(40))[0]
+    way = ax.plot(across, up, color=style.colour(1), linewidth=1.3, marker="o", markersize=2.8, markevery=slice(_DOTS))[
+        0
+    ]
     start = ax.plot(across[0], up[0], "s", color="white", markeredgecolor=style.INK, markersize=7)[0]
     end = ax.plot(across[-1], up[-1], "*", color=style.INK, markersize=11)[0]
     ax.set_aspect("equal" if data.standardised else "auto")
     ax.locator_params(axis="x", nbins=5)
     style.label(ax, *data.axes)
     other = "" if data.own_rows else ", on other rows or weights than the descent's"
-    notes = [f"Contours are of the mean log loss{other}"]
+    notes = [f"Contours are of the mean log loss{other}", "Dots mark only the first steps" * (len(across) > _DOTS)]
     draw_heading(ax, f"The path of descent at step size {data.step_size:.3g}", notes)
     style.legend(ax, [start, way, end], ["Start", "Path", f"Step {data.step[-1]:,}"])
     return ax
