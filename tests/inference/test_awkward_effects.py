@@ -87,3 +87,20 @@ def test_a_forest_of_a_fit_that_did_not_converge_has_no_intervals(monkeypatch):
     monkeypatch.setattr("separatrix.logistic.firth._MOST_STEPS", 0)
     fitted = sx.LogisticRegression(firth=True).fit(A[:, None], Y)
     assert "no interval" in sx.plot.forest(fitted, A[:, None], Y).get_xlabel()
+
+
+def test_a_products_odds_ratio_takes_its_columns_units():
+    model = sx.LogisticRegression(terms=sx.Terms(interactions=["a:b"]))
+    tables = (pl.DataFrame({"a": A, "b": B}), pl.DataFrame({"a": 1e4 * A, "b": 1e-2 * B}))
+    wanted, found = (summary_of(X, model).odds_ratios for X in tables)
+    assert found["comparison"][2] == "ratio of odds ratios: per 10,000 units, per 0.01 units"
+    assert_close(found[:, 3:].to_numpy(), wanted[:, 3:].to_numpy(), rtol=1e-6)
+
+
+def test_a_marginal_effect_is_the_slope_of_the_predictions_where_the_cell_is_present():
+    present, weights, offset = np.arange(600) % 9 > 0, 1 + np.arange(600) % 3, np.cos(np.arange(600))
+    X = pl.DataFrame({"a": np.where(present, A, np.nan), "b": B})
+    fitted = sx.LogisticRegression(terms=sx.Terms(splines=["a"], interactions=["a:b"])).fit(X, Y, weights, offset)
+    high, low = (fitted.predict_proba(X.with_columns(pl.col("a") + by), offset=offset)[:, 1] for by in (1e-5, -1e-5))
+    found = sx.summarize(fitted, X, Y, weights, offset).marginal_effects["estimate"][0]
+    assert_close(found, (high - low) @ weights / (2e-5 * weights[present].sum()), rtol=1e-7)

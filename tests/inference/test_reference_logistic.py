@@ -143,6 +143,17 @@ def test_a_separated_table_shows_firths_estimate_and_never_the_diverging_one():
     assert "Firth" in str(summary)
 
 
+def test_the_rows_that_do_not_separate_give_rs_limit():
+    case = reference("r_glm")["endometrial_separated"]
+    rows, wanted = design(case), case["limit"]
+    rest = (rows.table["NV"] == 0).to_numpy()
+    X, y = rows.X.filter(rest), rows.y[rest]
+    summary = sx.summarize(sx.LogisticRegression().fit(X, y), X, y)
+    found = summary.coefficients.drop_nulls("estimate").select("estimate", "std_error").to_numpy()
+    assert_close(found.T, [wanted["coef"], wanted["se"]], rtol=RTOL)
+    assert_close(summary.goodness.deviance, wanted["deviance"], rtol=RTOL)
+
+
 @pytest.mark.parametrize("name", BOOK)
 def test_textbook_tables(name):
     rows, wanted = design(BOOK[name]), BOOK[name]["recomputed"]

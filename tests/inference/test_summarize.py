@@ -234,8 +234,9 @@ def test_the_safe_search_for_an_end_agrees_with_the_quick_one(firth, monkeypatch
     assert_close(numbers(summary_of(estimator=sx.LogisticRegression(firth=firth), level=0.99)), quick, rtol=1e-6)
 
 
-@pytest.mark.parametrize("firth", [False, True])
-def test_many_points_in_one_pass_equal_each_by_itself(firth):
+@pytest.mark.parametrize(("firth", "kept"), [(False, 0), (True, 0), (True, 10**6)])
+def test_many_points_in_one_pass_equal_each_by_itself(firth, kept, monkeypatch):
+    monkeypatch.setattr(trials, "_MOST_KEPT", kept)
     rng = np.random.default_rng(0)
     cells, y = many_rows(rows=5_000, columns=3)
     weights, offset = rng.integers(1, 4, len(y)), rng.normal(size=len(y))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy.special import expit, logsumexp
 from separatrix.blocks.block import Block, Floats, Ints
 from separatrix.blocks.moments import class_moments
 from separatrix.blocks.rank import nudged, restricted
-from separatrix.inference.coefficients import PER_UNIT, exponential
+from separatrix.inference.coefficients import PER_UNIT, comparisons, exponential
 from separatrix.inference.optimum import log_odds_coefficients, mean_offset
 from separatrix.inference.precision import Precision
 from separatrix.inference.records import Coefficient, EffectCurve, Inflation, OddsRatio
@@ -104,29 +105,38 @@ def effect_curves(
 def odds_ratios(subject: Subject, precision: Precision | None, coefficients: Sequence[Coefficient]) -> list[OddsRatio]:
     """Odds ratios that can be read side by side.
 
-    A number's is per the power of ten next below its interquartile range, or 1 for a range from 0.5.
+    A number's is per the power of ten next below its interquartile range, or 1 for a range from 0.5, in products too.
     A spline's compares its quartiles, with a Wald interval.
     """
     schema, layout = subject.model.schema, subject.layout
-    width = 1 + len(layout.terms)
+    width, compared = 1 + len(layout.terms), comparisons(schema)
     typical = typical_row(subject) if layout.curves else {}
+    quartiles = cache(lambda name: _quantiles(subject, name, [0.25, 0.75]).tolist())
     found = []
     for term, sources in enumerate(layout.sources):
         column, rows = schema[sources[0]], coefficients[1 + term :: width]
         own = isinstance(column, Number) and layout.terms[term] == column.name
-        low, high = _quantiles(subject, column.name, [0.25, 0.75]).tolist() if own else (0.0, 0.0)
         if isinstance(column, Number) and own and column.knots:
+            low, high = quartiles(column.name)
             ends = (low, high) if low < high else (column.knots[0], column.knots[-1])
             found += _between(subject, precision, typical, column.name, *ends)
-        elif rows[0].comparison is not None or (own and rows[0].estimate is not None):
-            if own and low == high:
-                low, high = _quantiles(subject, column.name, [0.0, 1.0]).tolist()
-            unit = 1.0 if low == high or 0.5 <= high - low < 10 else 10.0 ** math.floor(math.log10(high - low))
-            text = (rows[0].comparison or PER_UNIT).replace(PER_UNIT, PER_UNIT if unit == 1 else f"per {unit:,g} units")
+        elif (text := compared[term]) is not None and rows[0].estimate is not None:
+            scale, parts = 1.0, []
+            for name in sources if own or len(sources) > 1 else ():
+                if isinstance(schema[name], Number):
+                    scale *= (unit := _unit(subject, name, *quartiles(name)))
+                    before, _, text = text.partition(PER_UNIT)
+                    parts += [before, PER_UNIT if unit == 1 else f"per {unit:,g} units"]
             for row in rows:
-                ratios = (exponential(value, unit) for value in (row.estimate, row.lower, row.upper))
-                found.append(OddsRatio(row.label, ":".join(sources), row.term, text, *ratios))
+                ratios = (exponential(value, scale) for value in (row.estimate, row.lower, row.upper))
+                found.append(OddsRatio(row.label, ":".join(sources), row.term, "".join([*parts, text]), *ratios))
     return found
+
+
+def _unit(subject: Subject, name: str, low: float, high: float) -> float:
+    if low == high:
+        low, high = _quantiles(subject, name, [0.0, 1.0]).tolist()
+    return 1.0 if low == high or 0.5 <= high - low < 10 else 10.0 ** math.floor(math.log10(high - low))
 
 
 def _between(
@@ -140,7 +150,7 @@ def _between(
         reach = precision.critical * precision.errors(precision.optimum.by_class(change))
     partners = [other for pair in subject.model.schema.interactions if name in pair for other in pair if other != name]
     held = " and ".join(
-        f"{other} = {format(typical[other], '' if isinstance(typical[other], str) else '.10g')}" for other in partners
+        f"{other} = {format(typical[other], '' if isinstance(typical[other], str) else '.7g')}" for other in partners
     )
     digits = 4 + max(math.floor(math.log10(max(abs(low), abs(high)) / (high - low))), 0)  # enough to tell them apart
     text = f"{high:.{digits}g} vs {low:.{digits}g}" + (f", at {held}" if held else "")

@@ -67,7 +67,7 @@ class _Averages:
             shares, slopes = self._shares(design)
             return np.column_stack([design.weighted(shares).sum(axis=1), _by_theta(design, design.weighted(slopes))])
 
-        return self.subject.rows_of(self._with(name, cells)).fold(sums, operator.iadd) / self.subject.weight
+        return np.asarray(self.subject.rows_of(self._with(name, cells)).fold(sums, operator.iadd) / self.subject.weight)
 
     def slope(self, name: str, cells: Floats, step: float) -> Floats:
         """p_k (d_k - p'd), where d holds the slopes of the log-odds along a number.

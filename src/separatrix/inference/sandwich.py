@@ -61,9 +61,10 @@ def lone_directions(optimum: Optimum, groups: Ints, covariance: Floats) -> Float
     form = (whitener.T @ whitener)[None]
 
     def leverages(block: Block) -> Floats:
-        return np.bincount(groups[block.start : block.start + len(block)], block.quadratics(form)[0], groups.max() + 1)
+        own = groups[block.start : block.start + len(block)]
+        return np.asarray(np.bincount(own, block.quadratics(form)[0], groups.max() + 1), dtype=np.float64)
 
-    def directions(group: int) -> Floats:
+    def directions(group: np.intp) -> Floats:
         def gram(block: Block) -> Floats:
             own = np.flatnonzero(groups[block.start : block.start + len(block)] == group)
             return block.take(own).gram(np.ones(len(own))) if len(own) else np.zeros_like(whitener)

@@ -13,6 +13,7 @@ from separatrix.inference.optimum import Optimum
 
 _MOST_TOGETHER = 64  # parameters: past this, one Hessian is a large enough product by itself
 _SLAB_CELLS = 120_000  # of the products of columns, which then stay in the cache
+_MOST_KEPT = 2_000_000  # points x rows, up to which the first pass leaves the second its row terms
 _WORTH_THREADS = 20_000  # cells of the design
 
 
@@ -54,11 +55,15 @@ def in_one_pass(optimum: Optimum, thetas: Floats, contrasts: Floats) -> Trials:
     """
     size = thetas.shape[1]
     first, second = np.triu_indices(size)
+    keeps = optimum.firth and len(thetas) * optimum.likelihood.rows.count <= _MOST_KEPT
+    kept: dict[tuple[int, int], Floats] = {}
 
     def sums(block: Block) -> Floats:
         total = np.zeros((len(thetas), 1 + size + len(first)))
         for slab, products in _slabs(block):
             log_odds, odds, excess, curvature = _row_terms(slab, thetas)
+            if keeps:
+                kept[slab.start, len(slab)] = excess * curvature
             log_odds *= (signs := 1.0 - 2.0 * slab.classes)
             losses = np.add(np.log1p(odds, out=odds), np.maximum(log_odds, 0.0, out=log_odds), out=odds)
             total[:, 0] += slab.weighted(losses).sum(axis=1)
@@ -82,9 +87,8 @@ def in_one_pass(optimum: Optimum, thetas: Floats, contrasts: Floats) -> Trials:
         def slopes(block: Block) -> Floats:
             total = np.zeros_like(thetas)
             for slab, products in _slabs(block):
-                _, _, excess, curvature = _row_terms(slab, thetas)
-                excess *= curvature
-                total += np.multiply(excess, forms @ products, out=excess) @ slab.dense
+                skew = kept[slab.start, len(slab)] if keeps else np.multiply(*_row_terms(slab, thetas)[2:])
+                total += np.multiply(skew, forms @ products, out=skew) @ slab.dense
             return total
 
         gradient = gradient + _summed(optimum, slopes)

@@ -44,7 +44,10 @@ def why_untested(subject: Subject, request: Request, needs_sandwich: bool = Fals
     elif not model.probabilistic:
         why = "least squares on class indicators is not a model of probabilities. For tests, use logistic regression"
     elif is_shrunk(settings):
-        why = "the covariance was shrunk or pooled, which no test allows for. For tests, fit without that"
+        why = (
+            "the covariance was shrunk or pooled, which no test allows for. For tests, fit without that, "
+            "and without any columns that a warning named as forcing it"
+        )
     elif request.tuned:
         why = "a search on these rows chose the model, which no test allows for. For tests, fix its settings beforehand"
     elif model.method == "naive-bayes":
