@@ -26,21 +26,24 @@ _SENTENCE = re.compile(r"""(?:(?<!\w)'[^']*'|(?<!\w)"[^"]*"|.)*?(?:\.(?= [A-Z])|
 
 
 def by_gravity(results: Results) -> list[Finding]:
-    """How a column was read matters least where the column was then set aside."""
-    aside = set(results.data.set_aside if results.data else ())
-
     def rank(finding: Finding) -> tuple[bool, int]:
-        idle = finding.kind in _OF_READING and bool(finding.columns) and aside.issuperset(finding.columns)
-        return idle, _GRAVEST.index(finding.kind) if finding.kind in _GRAVEST else len(_GRAVEST)
+        return _idle(finding, results), _GRAVEST.index(finding.kind) if finding.kind in _GRAVEST else len(_GRAVEST)
 
     return sorted(results.findings, key=rank)
+
+
+def _idle(finding: Finding, results: Results) -> bool:
+    """How a column was read matters least where the column was then set aside."""
+    aside = results.data.set_aside if results.data else {}
+    return finding.kind in _OF_READING and bool(finding.columns) and all(name in aside for name in finding.columns)
 
 
 def top_findings(results: Results) -> list[tuple[Finding, str]]:
     """What the first finding of each of the three gravest kinds saw."""
     kinds: dict[str, list[Finding]] = {}
     for finding in by_gravity(results):
-        kinds.setdefault(finding.kind, []).append(finding)
+        if not (kinds and _idle(finding, results)):
+            kinds.setdefault(finding.kind, []).append(finding)
     return [
         (first, first_sentence(first.message) + (f" {len(rest):,} more like it." if rest else ""))
         for first, *rest in list(kinds.values())[:3]
@@ -224,9 +227,11 @@ def on_regions(results: Results) -> str:
 def on_learning(learning: Learning) -> str:
     curve = learning.curve
     before, last = (found.estimate for found in curve.held_out[-2:])
-    trend = (
-        "so more rows would probably help" if last < 0.97 * before else "so more rows alone would probably add little"
-    )
+    trend = "so more rows alone would probably add little"
+    if last < 0.97 * before:
+        trend = "so more rows would probably help"
+    elif curve.held_out[-1].upper > 1.25 * last:
+        trend = "but the rows are too few to show whether more would help"
     return (
         f"From {curve.sizes[-2]:,.0f} to {curve.sizes[-1]:,.0f} training rows, the {METRICS[curve.metric].lower()} on "
         f"unseen rows goes from {measure(before, curve.metric)} to {measure(last, curve.metric)}, {trend}."
