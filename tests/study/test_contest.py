@@ -149,3 +149,13 @@ def test_prevalence_corrects_a_case_control_sample():
 def test_options_that_cannot_work_are_refused(options, words):
     with pytest.raises(sx.DataError, match=words):
         fit(cases(), **options)
+
+
+def test_gaussian_models_are_skipped_where_a_few_rows_lack_most_measurements():
+    def skipped(rows):
+        gap = pl.int_range(200) < rows
+        frame = cases(200).with_columns(pl.when(~gap).then(pl.col("a", "b")))
+        return fit(frame, model=(), folds=2, repeats=1).results["skipped"].keys()
+
+    assert skipped(2) == {"lda", "qda"}
+    assert not skipped(40)

@@ -34,6 +34,7 @@ LINEAR = ("logistic", "ridge", "lasso", "lda", "least-squares")
 _MOST_PLAIN = 1_500  # parameters of an unpenalised logistic model
 _MOST_CURVED = 1_500  # and of one with splines
 _MOST_QUADRATIC = 200  # terms
+_LEAST_ALIKE = 5  # rows for each class, from which a pattern of missing cells can be learned
 _LEAST_FOR_CURVES = 10  # distinct values of a column
 
 
@@ -74,6 +75,9 @@ def default_names(data: Labelled, terms: Terms, schema: Schema) -> tuple[list[st
         against["qda"] = f"there are over {_MOST_QUADRATIC} terms"
     elif smallest < 10:
         against["qda"] = "a class has under 10 rows to estimate its covariance from"
+    if 0 < _sparse_rows(data, schema) < _LEAST_ALIKE * len(data.labels):
+        # A Gaussian score takes filled cells as measured, and is then sure and wrong. Folds seldom show that.
+        against["lda"] = against["qda"] = "a few rows lack many measurements, too few to learn from"
     curves = len(_curvable(data, terms)) * (terms.knots - 2) if width <= rows else 1
     if curves == 0:
         against["splines"] = f"no numeric column has {_LEAST_FOR_CURVES} different values"
@@ -82,6 +86,14 @@ def default_names(data: Labelled, terms: Terms, schema: Schema) -> tuple[list[st
     elif (width + curves) * later > _MOST_CURVED:
         against["splines"] = f"it would have over {_MOST_CURVED:,} parameters"
     return [name for name, method in METHODS.items() if method.probabilistic and name not in against], against
+
+
+def _sparse_rows(data: Labelled, schema: Schema) -> int:
+    """The number of rows that lack a quarter or more of the numeric columns."""
+    numbers = [column for column in schema.columns if isinstance(column, Number)]
+    gaps = [column.name for column in numbers if column.indicator]
+    lacking = sum((data.table.column(name).missing() for name in gaps), np.zeros(len(data), dtype=np.intp))
+    return int(np.count_nonzero(lacking >= max(len(numbers) / 4, 1)))
 
 
 def _curvable(data: Labelled, terms: Terms) -> list[str]:
