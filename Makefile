@@ -18,6 +18,7 @@ lint: $(VENV)/.dev
 
 # ONLY picks workloads by number or name, as in: make bench ONLY="1 7"
 bench: $(VENV)/.bench
+	$(BIN)/python -m compileall -q src
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(ONLY) $(ARGS)
 
 $(VENV)/.installed: pyproject.toml
