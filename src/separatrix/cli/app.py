@@ -85,7 +85,7 @@ def fit(
     """Compare candidates on shared folds, and refit the best on all rows."""
     keywords = {name: value for name, value in context.params.items() if name not in ("data", "out")}
     with mistakes(data):
-        _fit(data, out or default_folder(data), keywords)
+        _fit(data, out or o.default_folder(data, "separatrix"), keywords)
 
 
 @app.command()
@@ -147,11 +147,6 @@ def export(
     from separatrix.cli.export import run_export
 
     run_export(model, to, table, keep or (), reasons, out)
-
-
-def default_folder(data: Path) -> Path:
-    stem = Path(data.name.removesuffix(".gz")).stem
-    return Path(f"{'stdin' if stem == '-' else stem}-separatrix")
 
 
 def _reading(context: typer.Context) -> "Reading":

@@ -3,6 +3,7 @@
 from dataclasses import asdict
 from pathlib import Path
 
+from separatrix.cli.options import default_folder
 from separatrix.cli.terminal import console, literal, mistakes, show_findings
 from separatrix.files import PathLike
 from separatrix.findings import DataError, counted
@@ -19,8 +20,7 @@ def run_evaluate(
     model_path: PathLike, data: PathLike, reading: Reading, out: Path | None, weights: str | None, by: str | None
 ) -> None:
     """The whole `evaluate` command. The default folder is <DATA's stem>-evaluation."""
-    stem = Path(Path(data).name.removesuffix(".gz")).stem
-    folder = out or Path(f"{'stdin' if stem == '-' else stem}-evaluation")
+    folder = out or default_folder(Path(data), "evaluation")
     with mistakes():
         if folder.exists() and not folder.is_dir():
             raise DataError(f"--out must be a folder, and {str(folder)!r} is a file.")

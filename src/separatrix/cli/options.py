@@ -1,9 +1,14 @@
-"""The commands' arguments and options, as types."""
+"""The commands' arguments and options, as types, and their defaults."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
+
+
+def default_folder(data: Path, ending: str) -> Path:
+    stem = Path(data.name.removesuffix(".gz")).stem
+    return Path(f"{'stdin' if stem == '-' else stem}-{ending}")
 
 
 def _in(panel: str | None) -> Any:

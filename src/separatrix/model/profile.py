@@ -40,6 +40,7 @@ class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     rows: Annotated[float, msgspec.Meta(gt=0)]  # that the shares were counted on
     columns: tuple[Bins, ...]
     scores: tuple[Bins, ...]  # by class: see `class_leads`
+    cases: Annotated[float, msgspec.Meta(gt=0)] | None = None  # see `effective_cases`
 
     def check(self, schema: Schema, classes: int) -> None:
         numeric = [column.name for column in schema.columns if isinstance(column, Number)]
@@ -56,7 +57,16 @@ def profile(model: "Model", data: Labelled) -> Profile:
         float(len(data) if counts is None else counts.sum()),
         tuple(binned(name, values, counts) for name, values in zip(names, cells, strict=True)),
         tuple(binned(name, values, counts) for name, values in class_leads(model, data.table).items()),
+        effective_cases(data),
     )
+
+
+def effective_cases(data: Labelled) -> float | None:
+    """Kish's (sum w)^2 / sum w^2, where each row is one case whatever its weight. None where rows or copies count."""
+    if (weights := data.weights) is None:
+        return None
+    single = (weights % 1).any() or (data.groups is not None and np.bincount(data.groups).max() == 1)
+    return float(1 / np.square(weights / weights.sum()).sum()) if single else None
 
 
 def row_counts(weights: Floats | None) -> Floats | None:

@@ -46,6 +46,14 @@ def number(value: float | None, digits: int = 3) -> str:
     return _signed(f"{value:#,.{digits}g}")
 
 
+def mean(value: float | None, spread: float | None) -> str:
+    """Digits enough to reach the second of its standard deviation, so that the classes' means can differ."""
+    if not value or not spread:
+        return number(value)
+    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(spread)) + 2
+    return number(value, min(max(digits, 3), 15))
+
+
 def short(value: float | str, digits: int = 4) -> str:
     """A cell's value, without zeros at its end."""
     if isinstance(value, str):
@@ -77,7 +85,7 @@ def percent(value: float | None) -> str:
         return NONE
     if 0 < value < 0.0005 or 0.9995 <= value < 1:
         return "<0.1%" if value < 0.5 else ">99.9%"
-    return f"{value:.0%}" if value in (0, 1) else f"{value:.1%}"
+    return f"{value:.0%}" if value in (0, 1) else f"{round(value, 12):.1%}"
 
 
 def count(value: float) -> str:
@@ -117,6 +125,7 @@ def named(text: object) -> str:
 
 
 def listed(items: Sequence[str], most: int = 6) -> str:
+    most += len(items) == most + 1  # "1 more" is as long as its name
     shown = [*items[:most], *([f"{len(items) - most:,} more"] if len(items) > most else [])]
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 

@@ -53,7 +53,8 @@ def _outcome(results: Results) -> str:
         return f"{named(results.target)} ({len(results.classes)} classes)"
     events = results.class_counts[results.class_names.index(results.event)]
     share = percent(events / sum(results.class_counts))
-    return f"{named(results.target)} (event {named(results.event)}, n = {count(events)}, {share})"
+    weighted = "weighted " * bool(results.data and results.data.weights)
+    return f"{named(results.target)} (event {named(results.event)}, {weighted}n = {count(events)}, {share})"
 
 
 def _rows(results: Results, data: Data) -> Iterator[str]:
@@ -93,13 +94,13 @@ def _fitting(results: Results) -> Iterator[str]:
         if len(fitted) > 1
         else f"The final model, {model}, was fitted to all rows."
     )
-    if results.prevalence is not None:
-        yield f"Its intercept was shifted to a prevalence of {percent(results.prevalence)}."
-        yield "Performance is for the sample's own mix of classes."
     if scheme.test_table or scheme.split:
         yield f"Performance was measured on {measured_on(results)}."
     elif len(fitted) > 1:
         yield "Performance was corrected for that choice by bootstrap bias correction of the validation predictions."
+    if results.prevalence is not None:
+        yield f"The final model's intercept was shifted to a prevalence of {percent(results.prevalence)}."
+        yield "Performance is for the sample's own mix of classes."
 
 
 def _evaluating(results: Results) -> Iterator[str]:

@@ -18,7 +18,7 @@ from separatrix.report.record import Results, read_results
 
 _FILTERS = (
     *(formats.number, formats.short, formats.exact, formats.fixed, formats.percent, formats.count, formats.p_value),
-    formats.ratio,
+    *(formats.ratio, formats.mean),
     *(formats.measure, formats.interval, formats.model_name, formats.capital, formats.named, formats.names, counted),
 )
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from separatrix.blocks.block import Mask
 from separatrix.findings import Finding, counted
 from separatrix.metrics.assessment import ClassCurves
 from separatrix.metrics.benefit import DecisionCurve
@@ -67,8 +68,16 @@ def on_skill(results: Results) -> str:
             gain = f"its {METRICS[name].lower()} is {percent(1 - found.estimate / guess)} below a no-skill model's"
             doubt = " Its log loss is not clearly lower, so take its probabilities with care." * (name != names[0])
             return f"The model beats guessing: {gain}.{doubt}"
-    if results.performance["auc"].lower > 0.5:
-        return "The model ranks rows better than chance, but its predictions are not clearly better than a guess."
+    auc = results.performance["auc"]
+    worse = [METRICS[name].lower() for name in names if results.performance[name].lower > results.baseline[name]]
+    fault = f"its {listed(worse)} {'is' if len(worse) == 1 else 'are'} clearly worse than a no-skill model's"
+    if auc.lower > 0.5:
+        doubt = fault if worse else "its predictions are not clearly better than a guess"
+        return f"The model ranks rows better than chance, but {doubt}."
+    if auc.upper < 0.5:
+        return "The model ranks these rows worse than chance."
+    if worse:
+        return f"The model does worse than guessing: {fault}."
     return "These rows do not show that the model does any better than a guess."
 
 
@@ -145,21 +154,30 @@ def on_calibration(curves: dict[str, Calibration]) -> str:
 
 
 def on_benefit(curve: DecisionCurve) -> str:
-    """Names the longest run of thresholds at which the model beats both simple policies."""
-    gains = np.array([found.estimate for found in curve.model]) - np.maximum(curve.everyone, 0.0)
-    bounds = np.flatnonzero(np.diff(np.concatenate([[0], gains > 1e-9, [0]]))).reshape(-1, 2)
+    """Where the curve, and where its whole interval, lies above both simple policies."""
+    simple = np.maximum(curve.everyone, 0.0) + 1e-9
+    ahead = _longest_run(curve.thresholds, np.array([found.estimate for found in curve.model]) > simple)
+    clear = _longest_run(curve.thresholds, np.array([found.lower for found in curve.model]) > simple)
     meaning = "A threshold of 20% says that one event caught is worth four false alarms."
+    if not ahead:
+        return f"At no threshold does acting on the model beat both acting on everyone and on no one. {meaning}"
+    sure = f"Its interval is clear of both {clear}" if clear else "Its interval is nowhere clear of both"
+    return f"Acting on the model does better than acting on everyone, and on no one, {ahead}. {sure}. {meaning}"
+
+
+def _longest_run(thresholds: Sequence[float], holds: Mask) -> str:
+    bounds = np.flatnonzero(np.diff(np.concatenate([[0], holds, [0]]))).reshape(-1, 2)
     if not len(bounds):
-        return f"At no threshold does acting on the model beat acting on everyone or on no one. {meaning}"
+        return ""
     start, stop = bounds[np.diff(bounds).argmax()]
-    span = f"at thresholds from {curve.thresholds[start]:.0%} to {curve.thresholds[stop - 1]:.0%}"
-    return f"Acting on the model beats acting on everyone, and on no one, {span}. {meaning}"
+    first, last = (f"{100 * thresholds[place]:.3g}%" for place in (start, stop - 1))
+    return f"at a threshold of {first}" if first == last else f"at thresholds from {first} to {last}"
 
 
 def effect_words(effect: Effect) -> str:
     """A column's curve, by its least and its greatest probability."""
-    if not effect.values or effect.size == 0:
-        return "no effect" if effect.size == 0 else ""
+    if not effect.values:
+        return ""
     (first, last), (before, after) = map(short, effect.values), map(percent, effect.probabilities)
     return f"{before} at {first} → {after} at {last}" + " (it both rises and falls)" * effect.turns
 
@@ -227,10 +245,11 @@ def on_regions(results: Results) -> str:
 def on_learning(learning: Learning) -> str:
     curve = learning.curve
     before, last = (found.estimate for found in curve.held_out[-2:])
+    best, upper = min(found.estimate for found in curve.held_out[:-1]), curve.held_out[-1].upper
     trend = "so more rows alone would probably add little"
-    if last < 0.97 * before:
+    if upper < best and last < 0.97 * best:  # a fall within the last point's interval may be noise
         trend = "so more rows would probably help"
-    elif curve.held_out[-1].upper > 1.25 * last:
+    elif last < 0.97 * before or upper > 1.25 * last:
         trend = "but the rows are too few to show whether more would help"
     return (
         f"From {curve.sizes[-2]:,.0f} to {curve.sizes[-1]:,.0f} training rows, the {METRICS[curve.metric].lower()} on "
@@ -254,6 +273,7 @@ def on_drift(drift: Drift) -> str:
     moved = [shift.name for shift in drift.columns if shift.verdict in ("moderate", "major")]
     score = max(drift.scores, key=lambda shift: (shift.verdict in ("moderate", "major"), shift.psi))
     columns = f"Of {counted(len(drift.columns), 'column')}, {len(moved):,} drifted from training: {names(moved, 4)}."
-    state = {"stable": "is stable", "unclear": "has moved no more than chance allows"}.get(score.verdict, "has drifted")
+    state = {"stable": "is stable", "unclear": "may have moved"}.get(score.verdict, "has drifted")
+    doubt = ", but the rows are too few to rule out chance" * (score.verdict == "unclear")
     columns = columns if moved else "No column has clearly drifted from training."
-    return f"{columns} The score {state} (PSI {fixed(score.psi)})."
+    return f"{columns} The score {state} (PSI {fixed(score.psi)}){doubt}."

@@ -182,6 +182,7 @@ class Provenance(Struct, frozen=True):
     hashed: Literal["file", "cells"]
     model_sha256: str
     versions: dict[str, str]
+    test_sha256: str | None = None  # of the file given as the test table
 
 
 class Results(Struct, frozen=True):

@@ -9,7 +9,7 @@ from scipy.special import chdtri
 from separatrix.blocks.block import Floats, Ints
 from separatrix.findings import Finding, quoted
 from separatrix.model.model import Model
-from separatrix.model.profile import Bins, Profile, bin_places, class_leads, row_counts
+from separatrix.model.profile import Bins, Profile, bin_places, class_leads, effective_cases, row_counts
 from separatrix.report.record import Drift, Shift
 from separatrix.study.description import NEW, level_places
 from separatrix.study.subgroups import bin_names
@@ -18,7 +18,7 @@ from separatrix.tables.labelled import Labelled
 from separatrix.tables.schema import Category
 
 MODERATE, MAJOR = 0.1, 0.25  # the customary marks
-_CHANCE = 0.001  # that rows like training's show drift in any column or score
+_CHANCE = 0.001  # that rows like training's show drift in any column; and again, in any score
 _MOST_LEVELS = 20  # of a category; the rarer ones share a bin
 
 NO_PROFILE = Finding(
@@ -35,22 +35,22 @@ TRAINING_ROWS = Finding(
 
 def drift(model: Model, profile: Profile, data: Labelled) -> tuple[Drift, list[Finding]]:
     table, counts = Encoder(model.schema, data.table).table, row_counts(data.weights)
+    rows = len(data) if counts is None else counts.sum()
+    shift = partial(_shift, profile.cases or profile.rows, effective_cases(data) or float(rows), counts)
+    each = _CHANCE / max(len(model.features), 1)
 
-    shift = partial(_shift, profile.rows, counts, _CHANCE / (len(model.features) + len(profile.scores)))
-
-    def of_number(bins: Bins, values: Floats) -> Shift:
+    def of_number(bins: Bins, values: Floats, chance: float = each) -> Shift:
         places = bin_places(values, bins.edges)
-        return shift(bins.name, bin_names(bins.edges), np.array(bins.shares), places)
+        return shift(chance, bins.name, bin_names(bins.edges), np.array(bins.shares), places)
 
     columns = [of_number(bins, table.numbers((bins.name,))(slice(0, len(data)))[:, 0]) for bins in profile.columns]
     for column in model.schema.columns:
         if isinstance(column, Category):
             names, before, bin_of = _level_bins(column)
-            columns.append(shift(column.name, names, before, bin_of[level_places(column, table)]))
+            columns.append(shift(each, column.name, names, before, bin_of[level_places(column, table)]))
     leads = class_leads(model, table).values()
-    scores = [of_number(bins, values) for bins, values in zip(profile.scores, leads, strict=True)]
+    scores = [of_number(bins, values, _CHANCE / len(leads)) for bins, values in zip(profile.scores, leads, strict=True)]
     found = Drift(sorted(columns, key=lambda moved: -moved.psi), scores)
-    rows = len(data) if counts is None else counts.sum()
     same = abs(rows - profile.rows) < 1e-6 and all(moved.psi < 1e-7 for moved in (*columns, *scores))
     return found, [TRAINING_ROWS] if same else _findings(found)
 
@@ -65,7 +65,14 @@ def _level_bins(column: Category) -> tuple[list[str], Floats, Ints]:
 
 
 def _shift(
-    trained: float, counts: Floats | None, chance: float, name: str, bins: Sequence[str], before: Floats, places: Ints
+    trained: float,
+    rows: float,
+    counts: Floats | None,
+    chance: float,
+    name: str,
+    bins: Sequence[str],
+    before: Floats,
+    places: Ints,
 ) -> Shift:
     """PSI = sum_b (a_b - e_b) log(a_b / e_b), for the shares e of m training rows and a of n new ones.
 
@@ -73,13 +80,12 @@ def _shift(
     about (1/m + 1/n) times a chi-squared on one degree fewer than the bins, which gives `noise`.
     """
     totals = np.bincount(places, counts, len(bins))
-    rows = float(totals.sum())
-    after, used = totals / rows, (before > 0) | (totals > 0)
+    after, used = totals / totals.sum(), (before > 0) | (totals > 0)
     old, new = (np.where(shares > 0, shares, 0.5 / max(trained, rows))[used] for shares in (before, after))
     psi = float((new - old) @ np.log(new / old))
     chi_squared = float(chdtri(max(int(used.sum()) - 1, 1), chance))
     # Chance leaves bins empty in a small table, and their PSI is then no guide. Pearson's statistic still is.
-    pooled = ((trained * before + totals) / (trained + rows))[used]
+    pooled = ((trained * before + rows * after) / (trained + rows))[used]
     pearson = float((np.square(after - before)[used] / pooled).sum())
     noise = chi_squared * (1 / trained + 1 / rows)
     most = int(np.abs(after - before).argmax())

@@ -41,7 +41,7 @@ def geometry(model: Model, sample: Labelled, effects: Effects) -> Geometry | Non
         with suppress(DataError):  # the rows lie on one line
             labels = sample.labels[sample.classes]
             regions = regions_data(model, sample.table, labels, None if projected else pair, show_rows=False)
-        gaussians = _ellipses("The classes on two strong columns", pair, cells(sample.table, pair), sample)
+        gaussians = _ellipses("The classes on two columns", pair, cells(sample.table, pair), sample)
     found = Geometry(len(sample), regions, gaussians, *_on_discriminants(model, sample))
     return found if found.regions or found.gaussians or found.axes or found.axis else None
 

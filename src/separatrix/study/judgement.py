@@ -45,8 +45,13 @@ def table_threshold(model: Model, shift: float) -> float | None:
 
 
 def no_skill(held: HeldOut, names: list[str]) -> dict[str, float]:
-    """The figures of the best model that ignores the columns: it gives every row the classes' shares."""
+    """The figures of the best model that ignores the columns: it gives every row the classes' shares.
+
+    Rows of one class have none, as that model would be perfect.
+    """
     shares = np.bincount(held.classes, held.weights)
+    if np.count_nonzero(shares) < 2:
+        return {}
     shares = shares / shares.sum()
     figures = {"log_loss": -xlogy(shares, shares).sum() + 0.0, "auc": 0.5, "error": 1 - shares.max()}
     return {name: float(figure) for name, figure in figures.items() if name in names}

@@ -29,10 +29,17 @@ def provenance(command: Sequence[str], data: Any, table: Table, options: Options
     versions = {"separatrix": __version__, "Python": platform.python_version()}
     versions |= {library: version(library) for library in _LIBRARIES}
     saved, line = hashlib.sha256(model.to_json()).hexdigest(), shlex.join(["separatrix", *words])
-    if isinstance(data, str | os.PathLike) and Path(data).is_file():
-        with Path(data).open("rb") as file:
-            return Provenance(line, name, hashlib.file_digest(file, "sha256").hexdigest(), "file", saved, versions)
-    return Provenance(line, "", _cells_hash(table), "cells", saved, versions)
+    tested = _file_hash(options.test)
+    if (hashed := _file_hash(data)) is not None:
+        return Provenance(line, name, hashed, "file", saved, versions, tested)
+    return Provenance(line, "", _cells_hash(table), "cells", saved, versions, tested)
+
+
+def _file_hash(data: Any) -> str | None:
+    if not (isinstance(data, str | os.PathLike) and Path(data).is_file()):
+        return None
+    with Path(data).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _name(data: Any, otherwise: str) -> str:

@@ -67,7 +67,8 @@ def _compared(results: Results, outcome: Outcome, contest: Contest) -> Results:
         Candidate(entry.name, metrics, contest.comparison.difference(place, contest.winner))
         for place, (entry, metrics) in enumerate(zip(contest.entries, contest.metrics, strict=True))
     ]
-    linear = [c for c in candidates if c.name in LINEAR and outcome.model.score.root is not None]
+    # A model with splines is linear in its terms, so SQL gives its reasons too.
+    linear = [c for c in candidates if c.name in (*LINEAR, "splines") and outcome.model.score.root is not None]
     return replace(
         results,
         groups=groups,
