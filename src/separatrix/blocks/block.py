@@ -26,11 +26,24 @@ class SparsePart:
 
     @cached_property
     def transposed(self) -> Csr:
-        """Kept, as SciPy checks every index each time that it makes one."""
-        return self.values.T
+        from scipy.sparse import csc_array
+
+        values = self.values
+        return sharing(csc_array(values.shape[::-1]), values.data, values.indices, values.indptr)
 
     def holding(self, values: Csr) -> "SparsePart":
         return SparsePart(values, self.at, self.dense_at)
+
+    def with_entries(self, entries: Floats) -> "SparsePart":
+        """Other values in the same places, whose indices are shared."""
+        values = self.values
+        return self.holding(sharing(type(values)(values.shape), entries, values.indices, values.indptr))
+
+
+def sharing(empty: Csr, entries: Floats, indices: Ints, pointers: Ints) -> Csr:
+    """Fill an empty CSR or CSC array with these very arrays. SciPy's constructors copy a view of a longer one."""
+    empty.data, empty.indices, empty.indptr = entries, indices, pointers
+    return empty
 
 
 @dataclass(slots=True, eq=False)
@@ -71,8 +84,10 @@ class Block:
         """coef X', from shape (m, p) to (m, n)."""
         if self.sparse is None:
             return row_scores(coef, self.dense)
+        if len(self.sparse.dense_at) == 0:
+            return np.ascontiguousarray((self.sparse.values @ coef.T).T)
         scores = row_scores(coef[:, self.sparse.dense_at], self.dense)
-        scores += (self.sparse.values @ coef.T[self.sparse.at]).T
+        scores += (self.sparse.values @ coef.T.take(self.sparse.at, axis=0)).T
         return scores
 
     def log_odds(self, coef: Floats) -> Floats:
@@ -88,7 +103,7 @@ class Block:
 
     def squared(self) -> "Block":
         """The block with each entry squared."""
-        sparse = self.sparse and self.sparse.holding(self.sparse.values.power(2))
+        sparse = self.sparse and self.sparse.with_entries(np.square(self.sparse.values.data))
         return self.holding(np.square(self.dense), sparse)
 
     def scaled(self, factors: Floats) -> "Block":
@@ -203,6 +218,8 @@ class Block:
 
     def _joined(self, of_dense: Floats, of_sparse: Floats) -> Floats:
         assert self.sparse is not None
+        if len(self.sparse.dense_at) == 0:
+            return np.ascontiguousarray(of_sparse)
         joined = np.empty((*of_dense.shape[:-1], self.width))
         joined[..., self.sparse.dense_at] = of_dense
         joined[..., self.sparse.at] = of_sparse

@@ -6,6 +6,12 @@ from separatrix.blocks.rows import Layout
 from separatrix.findings import DataError
 
 MOST_CELLS = 10**8  # in all of a method's square matrices together: 800 MB
+WIDE_SPARSE = 1_500  # terms
+
+
+def is_wide_sparse(layout: Layout) -> bool:
+    """Whether a penalised fit is to do without square matrices, which would cost far more than passes."""
+    return layout.sparse and len(layout.terms) > WIDE_SPARSE
 
 
 def check_squares(layout: Layout, count: int) -> None:

@@ -111,10 +111,11 @@ def _moments(block: Block, n_classes: int, form: Form, anchored: bool) -> Moment
     weight = np.bincount(block.classes, block.weights, n_classes).astype(np.float64)
     anchor = np.zeros((n_classes, block.dense.shape[1]))
     sums = np.zeros((n_classes, block.width))
-    if form == "pooled" and not anchored and n_classes <= 8:
+    if (form == "pooled" or (form == "diagonal" and block.sparse is not None)) and not anchored and n_classes <= 8:
         members = (block.classes == np.arange(n_classes, dtype=block.classes.dtype)[:, None]).astype(float)
-        products = block.gram(block.weights)
-        sums = block.sums(block.weighted(members))
+        members = block.weighted(members)
+        products = block.gram(block.weights) if form == "pooled" else block.squared().sums(members)
+        sums = block.sums(members)
     else:
         ordered = block.take(block.classes.argsort(kind="stable"))  # a copy, so it may be written to
         edges = ordered.classes.searchsorted(np.arange(n_classes + 1, dtype=np.intp)).tolist()

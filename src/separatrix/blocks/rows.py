@@ -1,7 +1,7 @@
 """Sources of rows. A method sees only `Rows`, so it does not know where its rows live."""
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -18,17 +18,34 @@ class NotFiniteError(ArithmeticError):
 
 
 @dataclass(frozen=True, slots=True)
+class OwnSources:
+    """The sources of terms that are each just a column, without a tuple for every one."""
+
+    names: tuple[str, ...]
+
+    def __getitem__(self, term: int) -> tuple[str, ...]:
+        return (self.names[term],)
+
+    def __iter__(self) -> Iterator[tuple[str, ...]]:
+        return zip(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
+@dataclass(frozen=True, slots=True)
 class Layout:
     """What the p terms and K classes of some rows are called, so that findings can name them."""
 
     terms: tuple[str, ...]
-    sources: tuple[tuple[str, ...], ...]  # the table's columns that each term is made of
+    sources: tuple[tuple[str, ...], ...] | OwnSources  # the table's columns that each term is made of
     indicators: tuple[range, ...]  # each run of 0/1 terms of which a row has at most one
     labels: tuple[str, ...]
     curves: tuple[int, ...] = ()  # the non-linear terms of splines, each run right after its column's linear term
+    sparse: bool = False  # whether the rows are those of a sparse matrix, of which no dense copy may be made
 
     def names(self, terms: Iterable[int]) -> tuple[str, ...]:
-        return tuple(self.terms[term] for term in terms)
+        return tuple(map(self.terms.__getitem__, terms))
 
     def levels(self, terms: Iterable[int]) -> tuple[str, ...]:
         """The levels that those of the terms stand for which are named `column=level`."""
@@ -36,6 +53,8 @@ class Layout:
         return tuple(name.removeprefix(prefix) for name, prefix in named if name.startswith(prefix))
 
     def columns(self, terms: Iterable[int]) -> tuple[str, ...]:
+        if isinstance(self.sources, OwnSources):
+            return tuple(dict.fromkeys(self.names(terms)))
         return tuple(dict.fromkeys(column for term in terms for column in self.sources[term]))
 
 

@@ -63,6 +63,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = not isinstance(self.terms, Terms) or self.terms.missing != "raise"
+        tags.input_tags.sparse = True
         return tags
 
     def _method(self, data: Labelled) -> Method[Fit]:

@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from separatrix.blocks.block import Floats
+from separatrix.blocks.limits import MOST_CELLS, check_squares
 from separatrix.blocks.moments import Form, Moments, class_moments
 from separatrix.blocks.rank import constant_findings, nudged
 from separatrix.blocks.rows import Layout, Rows, gather
@@ -100,6 +101,8 @@ class Linear(Gaussian):
 
         ((1 - s) U'U + s I)^-1 = (I - (1 - s) U' ((1 - s) G + s I)^-1 U) / s
         """
+        if rows.layout.sparse and rows.count * len(rows.layout.terms) > MOST_CELLS:  # the residuals are dense
+            check_squares(rows.layout, 1)
         block, divisor = gather(rows), self.pooled_divisor(moments)
         residuals = block.to_dense() - moments.mean[block.classes]
         if block.weights is not None:

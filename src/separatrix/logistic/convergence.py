@@ -13,5 +13,7 @@ STOPPED_SHORT = Finding(
 )
 
 
-def fell_short(problem: Problem, stop: Stop) -> bool:
-    return not stop.converged and not np.vdot(stop.point.gradient, stop.step) < 1e-6 * problem.unit
+def fell_short(problem: Problem, stop: Stop, firth: bool = False) -> bool:
+    """Firth's penalty does not grow with the weights, so heavy ones do not widen its tolerance."""
+    unit = min(problem.unit, 1.0) if firth else problem.unit
+    return not stop.converged and not np.vdot(stop.point.gradient, stop.step) < 1e-6 * unit

@@ -59,7 +59,7 @@ class Likelihood:
             loss, raw, grams = self.rows.fold(_in_pieces(partial(_raw_sums, intercept, coef, curved), held), _add)
             gradient = basis.design_sums(raw[: len(theta)])
             grams = None if grams is None else basis.design_grams(raw[len(theta) :], grams)
-        return loss, gradient, None if grams is None else _hessian(grams, len(theta))
+        return loss, gradient, None if grams is None else joined_hessian(grams, len(theta))
 
     def largest_move(self, step: Floats) -> float:
         """The most that a step in theta changes any row's log-odds between two classes."""
@@ -178,7 +178,7 @@ def pairs(later: int) -> tuple[Ints, Ints]:
     return first, second
 
 
-def _hessian(grams: Floats, later: int) -> Floats:
+def joined_hessian(grams: Floats, later: int) -> Floats:
     """Put together the Gram matrices of `pairs`, of shape (pairs, q, q)."""
     if later == 1:
         return grams[0]  # type: ignore[no-any-return]

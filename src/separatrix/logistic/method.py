@@ -137,7 +137,7 @@ class Logistic:
         firth: bool,
         findings: Sequence[Finding],
     ) -> Fit:
-        if fell_short(problem, stop):
+        if fell_short(problem, stop, firth):
             findings = [*findings, STOPPED_SHORT]
         theta = np.concatenate([np.zeros((1, problem.shape[1])), stop.theta])
         if len(theta) > 2:

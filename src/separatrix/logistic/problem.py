@@ -9,7 +9,7 @@ import numpy as np
 
 from separatrix.blocks.basis import Basis
 from separatrix.blocks.block import Block, Floats, Ints
-from separatrix.blocks.moments import class_moments
+from separatrix.blocks.moments import Moments, class_moments
 from separatrix.blocks.rank import restricted
 from separatrix.blocks.rows import HeldRows, Layout, NotFiniteError, Rows
 from separatrix.logistic.likelihood import Likelihood
@@ -36,7 +36,7 @@ class Problem:
     everything: Likelihood
     pilot: Likelihood
     sample: Sample | None
-    gram: Floats  # Z'WZ over the pilot, shape (q, q)
+    gram: Floats  # Z'WZ over the pilot, shape (q, q); only its diagonal after `prepare_diagonal`
     class_sums: Floats  # sum of w z over each class of the pilot, shape (K, q)
 
     @property
@@ -106,6 +106,17 @@ def prepare(rows: Rows, basis: Basis | None = None, terms: Ints | None = None) -
         return problem
     del problem  # its sample's memory
     return _problem(rows, basis, draw(rows, size, boost))
+
+
+def prepare_diagonal(rows: Rows, terms: Ints, moments: Moments) -> Problem:
+    """A problem with no q x q matrix, from moments of the diagonal form. Its rows are read where they lie."""
+    basis = Basis(terms, rows.fold(_first_typical, _earlier))
+    total, gaps = moments.weight.sum(), (moments.mean - basis.centre)[:, terms]
+    squares = moments.scatter.sum(axis=0)[terms] + moments.weight @ np.square(gaps)
+    remoteness = float((np.abs(basis.centre[terms]) / np.sqrt(squares / total)).max(initial=0.0))
+    everything = Likelihood(rows, basis, remoteness)
+    class_sums = np.column_stack([moments.weight, moments.weight[:, None] * gaps])
+    return Problem(rows, basis, everything, everything, None, np.append(total, squares), class_sums)
 
 
 def _first_typical(block: Block) -> Floats:

@@ -5,7 +5,7 @@ In the K - 1 rows of theta that is the penalty C kron D, with C = I - 1 1' / K a
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -13,14 +13,17 @@ from scipy.linalg.lapack import dpotrs
 
 from separatrix.blocks.basis import Basis
 from separatrix.blocks.block import Block, Floats, Mask
+from separatrix.blocks.limits import is_wide_sparse
 from separatrix.blocks.moments import class_moments
 from separatrix.blocks.rank import is_flat
 from separatrix.blocks.rows import Rows, gather
-from separatrix.logistic.likelihood import Likelihood, probabilities
+from separatrix.logistic.diagonal import Diagonal, diagonal_metric, row_variances
+from separatrix.logistic.likelihood import Likelihood
 from separatrix.logistic.minimise import Cholesky, Point, Stop, descend, newton
-from separatrix.logistic.problem import EXACT, ROUGH, Problem, prepare, refine
+from separatrix.logistic.problem import EXACT, FEW_ROWS, MANY_ROWS, ROUGH, Problem, prepare, prepare_diagonal, refine
 
 _MOST_EXACT = 1_500  # parameters: past this, a Hessian costs more than the steps that it saves
+_MANY_ROWS = 32_000  # from which dense fits too stop at a small share of a standard error
 _ROUGH = 1e-2  # g'H^-1 g before a last step: near enough to compare penalties by
 
 
@@ -42,7 +45,7 @@ class _Averaged:
 class _Penalised:
     coupling: Floats  # C
     strengths: Floats  # n lambda D: shape (q, q), or (q,) where it is diagonal
-    gram: Floats | None  # given where the metric is the averaged one
+    gram: Floats | None  # given where the metric is the averaged one, or the diagonal
     likelihood: Likelihood
 
     def at(self, theta: Floats, curved: bool = False) -> Point:
@@ -57,6 +60,8 @@ class _Penalised:
             places = np.einsum("kjlj->klj" if diagonal else "kilj->klij", hessian.reshape(*theta.shape, *theta.shape))
             places += np.multiply.outer(self.coupling, self.strengths)
             point.metric = Cholesky(hessian)
+        elif curved and self.gram is not None and self.gram.ndim == 1:
+            point.metric = diagonal_metric(self.likelihood, theta, self.coupling, self.strengths)
         elif curved and self.gram is not None:
             spread = self.likelihood.fold(partial(_summed_variance, theta), lambda a, b: a + b)
             omega = spread / (self.gram[0, 0] * len(theta)) / (2 if len(theta) == 1 else 1)
@@ -66,9 +71,7 @@ class _Penalised:
 
 
 def _summed_variance(theta: Floats, block: Block) -> float:
-    """sum_i w_i (1 - |p_i|^2), over all K classes."""
-    _, shares = probabilities(block.log_odds(theta))
-    return float(block.weighted(1 - np.square(shares).sum(axis=0) - np.square(1 - shares.sum(axis=0))).sum())
+    return float(row_variances(block.log_odds(theta), block).sum())
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -92,13 +95,15 @@ class Ridge:
 
     @property
     def exact(self) -> bool:
-        return math.prod(self.problem.shape) <= _MOST_EXACT
+        return self.problem.gram.ndim == 2 and math.prod(self.problem.shape) <= _MOST_EXACT
 
     def solve(self, penalty: float, start: Floats | None = None, rough: bool = False) -> Stop:
         """A rough solution is good enough to compare penalties by."""
         problem = self.problem
         objective = self.objective(penalty, problem.pilot if self.exact else problem.everything)
         point = objective.at(problem.null_theta() if start is None else start, curved=True)
+        if problem.gram.ndim == 1:
+            return _without_squares(objective, point, problem, rough)
         if not self.exact:  # the averaged metric may overstate the curvature, so stop much later
             tolerance = (1e-4 if rough else 1e-11) * problem.unit
             point = newton(objective, point, tolerance, 15, 3).point
@@ -120,9 +125,19 @@ class Ridge:
     def negative_log_evidence(self, penalty: float, stop: Stop) -> float:
         """Laplace's approximation to the marginal likelihood, reading the penalty as a Gaussian prior."""
         metric = self.objective(penalty, self.problem.pilot).at(stop.theta, curved=True).metric
-        assert isinstance(metric, Cholesky | _Averaged)
+        assert isinstance(metric, Cholesky | _Averaged | Diagonal)
         later, width = self.problem.shape
         return stop.point.value + 0.5 * (metric.log_det() - later * (width - 1) * math.log(penalty))
+
+
+def _without_squares(objective: _Penalised, point: Point, problem: Problem, rough: bool) -> Stop:
+    """L-BFGS from the Hessian's diagonal, which is taken again once the first steps have set the curvatures."""
+    few, many = (1e-6, 1e-4) if rough else (FEW_ROWS, 0.1 * MANY_ROWS)
+    tolerance = (many if problem.rows.count > _MANY_ROWS else few) * problem.unit
+    assert point.metric is not None
+    point = descend(objective, point, point.metric, tolerance, 3).point
+    metric = diagonal_metric(objective.likelihood, point.theta, objective.coupling, objective.strengths)
+    return descend(objective, replace(point, metric=None), metric, tolerance, 10_000)
 
 
 def prepare_ridge(rows: Rows, standardize: bool, rotate: bool = True) -> Ridge:
@@ -134,7 +149,9 @@ def prepare_ridge(rows: Rows, standardize: bool, rotate: bool = True) -> Ridge:
     scales = variance[kept] if standardize else np.ones(len(kept))
     size = float(np.exp(np.log(variance[kept] / scales).mean())) if len(kept) else 1.0
     typical = size * max(3.0, len(kept) / 4) / float(moments.weight.sum())
-    if len(kept) <= rows.count or not rotate:
+    if rotate and is_wide_sparse(rows.layout):
+        return Ridge(prepare_diagonal(rows, kept, moments), np.append(0.0, scales), mean, constant, typical)
+    if len(kept) <= rows.count or not rotate or rows.layout.sparse:
         return Ridge(prepare(rows, terms=kept), np.append(0.0, scales), mean, constant, typical)
     # The optimum lies in the span of the rows, and the penalty does not change under rotation: work in that span.
     scaled = (gather(rows).select(kept).to_dense() - mean[kept]) / np.sqrt(scales)

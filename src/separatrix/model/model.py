@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from separatrix.blocks.block import Floats
-from separatrix.blocks.fold import each, spans
+from separatrix.blocks.fold import each
 from separatrix.blocks.rows import NotFiniteError
 from separatrix.files import PathLike, write_together
 from separatrix.findings import DataError, Finding, warn
@@ -23,6 +23,7 @@ from separatrix.tables.encode import Encoder
 from separatrix.tables.frames import as_column, as_table
 from separatrix.tables.labelled import row_offsets
 from separatrix.tables.schema import Schema
+from separatrix.tables.sparse import SparseTable
 from separatrix.tables.table import Table
 
 Finish = Callable[[Floats], Floats]
@@ -113,7 +114,7 @@ class Model:
                 raise NotFiniteError
             out[span] = finish(scores).T
 
-        pieces = spans(table.count, encoder.width + score.work_width(), least=256)
+        pieces = encoder.pieces(score.work_width(isinstance(table, SparseTable)))
         encoder.run(lambda: each(pieces, fill))
         return out, encoder.findings
 

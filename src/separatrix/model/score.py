@@ -10,6 +10,8 @@ from separatrix.blocks.block import Block, Floats, Mask
 # The intercept of a class that has no rows yet. JSON cannot hold minus infinity.
 NEVER = -1e300
 
+_FAR = 100.0  # standard deviations between zero and a class's mean
+
 
 @dataclass(frozen=True, eq=False)
 class Score:
@@ -48,10 +50,10 @@ class Score:
             for root, reach in zip(roots, [*reaches, None], strict=True)
         ]
 
-    def work_width(self) -> int:
+    def work_width(self, sparse: bool = False) -> int:
         """The doubles that scoring one row takes, beside the row itself."""
         classes, terms = map(int, self.coef.shape)
-        if self.root is None:
+        if self.root is None or (sparse and self.root.ndim == 2):
             return 2 * classes
         return 2 * classes + (classes * len(self.root[0]) if self.root.ndim == 3 else terms)
 
@@ -83,7 +85,21 @@ class _Band:
 
 
 def _diagonal(block: Block, centre: Floats, root: Floats) -> Floats:
+    """sum_j a_kj^2 (x_j - m_kj)^2. The square is expanded for sparse terms, unless that would cancel its digits."""
     precision = np.square(root)
+    if block.sparse is None:
+        return _dense_diagonal(block, centre, precision)
+    expanded = (precision * np.square(centre)).max(axis=0) < _FAR**2
+    expanded[block.sparse.dense_at] = False
+    near = precision * expanded
+    distances = _dense_diagonal(block, centre, precision - near)
+    if near.any():
+        pull = near * centre
+        distances += block.squared().scores(near) - 2 * block.scores(pull) + (pull * centre).sum(axis=1)[:, None]
+    return distances
+
+
+def _dense_diagonal(block: Block, centre: Floats, precision: Floats) -> Floats:
     used = np.flatnonzero(precision.any(axis=0))
     cells = block.select(used).to_dense()
     if len(cells) <= 16:

@@ -19,13 +19,15 @@ class Numbers:
     values: NDArray[Any]
     gaps: Mask | None = None
     exact: "Levels | None" = None  # the cells as labels, where they are whole numbers too long for a double
+    text: NDArray[Any] | None = None  # the cells as they were written, where they came in an array of text
 
     def __len__(self) -> int:
         return len(self.values)
 
     def take(self, rows: Ints) -> "Numbers":
         exact = None if self.exact is None else self.exact.take(rows)
-        return Numbers(self.values[rows], None if self.gaps is None else self.gaps[rows], exact)
+        gaps, text = (None if cells is None else cells[rows] for cells in (self.gaps, self.text))
+        return Numbers(self.values[rows], gaps, exact, text)
 
     def missing(self) -> Mask:
         return np.isnan(self.values) if self.gaps is None else self.gaps

@@ -1,7 +1,7 @@
 """Replaying a schema: a table's cells become blocks of terms."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import TypeVar
 
@@ -11,9 +11,11 @@ from separatrix.blocks.block import Block, Csr, Floats, Ints, SparsePart
 from separatrix.blocks.fold import spans
 from separatrix.blocks.rows import HeldRows, LocalRows, NotFiniteError, Rows
 from separatrix.findings import DataError, Finding, counted, quoted, suggestion
-from separatrix.tables.columns import LONGEST_WHOLE, as_levels, level_text
+from separatrix.tables.columns import LONGEST_WHOLE, Numbers, as_levels, from_array, level_text
 from separatrix.tables.labelled import Labelled
 from separatrix.tables.schema import MISSING, Category, Number, Schema
+from separatrix.tables.sparse import SparseTable
+from separatrix.tables.sparse_terms import SparseTerms, sparse_terms
 from separatrix.tables.splines import spline_terms
 from separatrix.tables.survey import refuse_missing, survey
 from separatrix.tables.table import Table
@@ -54,7 +56,10 @@ class Encoder:
         self._sparse: dict[tuple[int, int], SparsePart] | None = None
         self.width = len(schema.terms)  # the doubles that one row takes in a block
         self._direct = schema.plain
-        if self._direct:
+        self._scattered: SparseTerms | None = None
+        if isinstance(table, SparseTable):
+            self._scatter(table)
+        elif self._direct:
             self._read = table.numbers(schema.names)
         else:
             self._plan()
@@ -77,9 +82,14 @@ class Encoder:
 
     def rows(self, data: Labelled) -> Rows:
         """The table, which is `data`'s, as labelled rows. A table of one block is encoded only once."""
+        layout = self.schema.layout(data.label_texts())
+        if self._scattered is not None:
+            if len(self._scattered.unflagged) and not self._looked:
+                raise NotFiniteError  # as the sums over a dense table would
+            blocks = [self.block(span, data) for span in self._scattered.pieces()]
+            return HeldRows(replace(layout, sparse=True), data.class_weights, blocks)
         # A block's products are p x p, so give it enough rows to be worth them.
         pieces = spans(len(data), self.width, least=min(2 * self.width, 2048))
-        layout = self.schema.layout(data.label_texts())
         if len(pieces) == 1:
             return HeldRows(layout, data.class_weights, [self.block(pieces[0], data)])
         readers = [partial(self.block, span, data) for span in pieces]
@@ -91,6 +101,21 @@ class Encoder:
             return Block(dense, sparse, _NO_CLASSES, None, span.start)
         weights, offset = (None if values is None else values[span] for values in (data.weights, data.offset))
         return Block(dense, sparse, data.classes[span], weights, span.start, offset)
+
+    def pieces(self, work_width: int) -> list[slice]:
+        """Runs of rows for work that takes `work_width` doubles for each, beside the row itself."""
+        if self._scattered is not None:
+            return self._scattered.pieces(work_width)
+        return spans(self.table.count, self.width + work_width, least=256)
+
+    def _scatter(self, table: SparseTable) -> None:
+        """A sparse table's missing cells are filled at once. Another encoder takes its few dense columns."""
+        self._scattered = scattered = sparse_terms(self.schema, table)
+        self._few = Encoder(scattered.few, scattered.few_table)
+        self.findings, self._surprises = self._few.findings, self._few._surprises
+        for place, count in zip(*np.unique(scattered.unflagged, return_counts=True), strict=True):
+            self._surprises[table.names[place]] = count
+        self._direct = self._looked = False
 
     def _plan(self) -> None:
         pairs = list(zip(self.schema.columns, self.schema.places, strict=True))
@@ -116,6 +141,11 @@ class Encoder:
 
     def look(self) -> None:
         """Look for missing cells in every numeric column, and fill them from now on."""
+        if self._scattered is not None:
+            survey(self.table, self.table.names)  # which refuses an infinite cell
+            self._few.look()
+            self._looked = True
+            return
         if self._direct:
             self._plan()
         missing = survey(self.table, self._names).missing
@@ -124,6 +154,8 @@ class Encoder:
             self._surprises[self._names[place]] = missing[place]
 
     def _assemble(self, span: slice) -> tuple[Floats, SparsePart | None]:
+        if self._scattered is not None:
+            return self._scattered.joined(self._few.block(span), span)
         cells = self._read(span)
         if self._sparse is not None and len(self._filled) == 0 and len(self._dense_at) == len(self._numbers):
             return cells, self._sparse_part(span)
@@ -160,7 +192,10 @@ class Encoder:
         return self._sparse[key]
 
     def _code(self, column: Category, place: range) -> _Coded:
-        cells = as_levels(self.table.column(column.name))
+        given = self.table.column(column.name)
+        if isinstance(given, Numbers) and given.text is not None and column.cells == "text":
+            given = from_array(given.text, column.name)
+        cells = as_levels(given)
         unseen = len(column.levels)
         index = {level: code for code, level in enumerate(column.levels)}
         index.update({alias: index[level] for alias, level in column.aliases.items()})

@@ -1,6 +1,7 @@
-"""Users' arrays and frames in: NumPy, pandas, Polars and Arrow. No library is imported for another's data."""
+"""Users' arrays and frames in: NumPy, SciPy, pandas, Polars and Arrow. No library is imported for another's data."""
 
 from collections import Counter
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from separatrix.findings import CellTypeError, DataError, quoted
 from separatrix.tables.columns import LONGEST_WHOLE, Column, Levels, Numbers, booleans, from_array, from_distinct
+from separatrix.tables.sparse import SparseTable, canonical
 from separatrix.tables.table import Table, positional_names
 
 if TYPE_CHECKING:
@@ -30,7 +32,7 @@ def as_table(data: Any) -> Table:
         _check_names(data.column_names if library == "pyarrow" else ())
         return _from_polars(data.collect() if isinstance(data, pl.LazyFrame) else pl.DataFrame(data))
     if library == "scipy":
-        raise DataError("Sparse input is not supported. Pass a dense array, with X.toarray().")
+        return _from_sparse(data)
     if (matrix := _as_array(data)).ndim == 0:
         raise DataError(
             f"X is a {type(data).__name__}. Give an array, a list of rows, or a pandas, Polars or Arrow table."
@@ -78,24 +80,33 @@ def _as_array(data: Any) -> NDArray[Any]:
     return np.array(data, dtype=object) if rounded or (values.dtype.kind == "U" and values is not data) else values
 
 
-def _from_matrix(matrix: NDArray[Any]) -> Table:
+def _positional(matrix: Any) -> tuple[str, ...]:
     if matrix.ndim != 2:
         raise DataError(
             f"X must be a table of rows and columns, but has shape {matrix.shape}. Reshape your data: "
             "X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
         )
-    names = positional_names(matrix.shape[1])
+    return positional_names(matrix.shape[1])
+
+
+def _from_sparse(matrix: Any) -> Table:
+    names = _positional(matrix)
+    if matrix.dtype.kind not in "fiub":
+        raise CellTypeError(f"Complex data not supported: X holds {matrix.dtype}. Give real numbers.")
+    return SparseTable(names, canonical(matrix))
+
+
+def _from_matrix(matrix: NDArray[Any]) -> Table:
+    names = _positional(matrix)
     if matrix.dtype.kind in "fiub":
         return Table(names, len(matrix), None, matrix, named=False)
 
     def load(name: str) -> Column:
         cells = matrix[:, int(name[1:])]
-        try:  # an array of text cannot say which of its columns were numbers
-            return from_array(cells.astype(np.float64) if cells.dtype.kind in "US" else cells, name)
-        except CellTypeError:
-            raise
-        except ValueError:
-            return from_array(cells, name)
+        if cells.dtype.kind in "US":  # an array of text cannot say which of its columns were numbers
+            with suppress(ValueError):
+                return Numbers(cells.astype(np.float64), text=cells)
+        return from_array(cells, name)
 
     return Table(names, len(matrix), load, named=False)
 

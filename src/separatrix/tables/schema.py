@@ -1,5 +1,6 @@
 """The schema: all that is learned about a table's columns, and the terms that they become."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import accumulate, chain, pairwise, product, starmap
 from typing import Literal
@@ -7,7 +8,7 @@ from typing import Literal
 import msgspec
 
 from separatrix.blocks.block import Floats
-from separatrix.blocks.rows import Layout
+from separatrix.blocks.rows import Layout, OwnSources
 from separatrix.tables.terms import Missing
 
 MISSING = "(missing)"
@@ -104,20 +105,25 @@ class Schema(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, forbid_
     @cached_property
     def places(self) -> tuple[range, ...]:
         """Where each column's own terms stand among all the terms."""
-        return _runs(0, [len(column.terms()) for column in self.columns])
+        return _runs(0, self.widths)
+
+    @cached_property
+    def widths(self) -> list[int]:
+        """The number of each column's own terms."""
+        return [1 + c.indicator if type(c) is Number and not c.knots else len(c.terms()) for c in self.columns]
 
     @cached_property
     def product_places(self) -> tuple[range, ...]:
         """Where each interaction's terms stand."""
         widths = [len(self[a].factors()) * len(self[b].factors()) for a, b in self.interactions]
-        return _runs(self.places[-1].stop, widths)
+        return _runs(sum(self.widths), widths)
 
     def __getitem__(self, name: str) -> Number | Category:
         return self.columns[self.names.index(name)]
 
     def layout(self, labels: tuple[str, ...]) -> Layout:
         if self.plain:
-            return Layout(self.names, tuple(zip(self.names)), (), labels)
+            return Layout(self.names, OwnSources(self.names), (), labels)
         pairs = list(zip(self.columns, self.places, strict=True))
         made_of = zip([*zip(self.names), *self.interactions], self.places + self.product_places, strict=True)
         sources = tuple(names for names, place in made_of for _ in place)
@@ -129,7 +135,7 @@ class Schema(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, forbid_
         """The same schema, with the training means of the terms as its fill values and shares."""
         values = means.tolist()
         if self.plain:
-            return Schema(tuple(map(Number, self.names, values)), self.missing, self.named)
+            return plain_schema(self.names, values, self.missing, self.named)
         columns: list[Number | Category] = []
         for column, place in zip(self.columns, self.places, strict=True):
             if isinstance(column, Number):
@@ -140,6 +146,13 @@ class Schema(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, forbid_
                 shares = [max(share, 0.0) for share in values[place.start : place.stop]]
                 columns.append(msgspec.structs.replace(column, shares=(max(1 - sum(shares), 0.0), *shares)))
         return msgspec.structs.replace(self, columns=tuple(columns))
+
+
+def plain_schema(names: tuple[str, ...], means: Iterable[float], missing: Missing, named: bool) -> Schema:
+    """The schema of complete numeric columns. What is known is not worked out again, as they may be a million."""
+    schema = Schema(tuple(map(Number, names, means)), missing, named)
+    vars(schema).update(names=names, plain=True)
+    return schema
 
 
 def _runs(start: int, widths: list[int]) -> tuple[range, ...]:

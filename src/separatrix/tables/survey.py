@@ -8,6 +8,7 @@ import numpy as np
 from separatrix.blocks.block import Floats, Mask
 from separatrix.blocks.fold import fold, spans
 from separatrix.findings import DataError
+from separatrix.tables.sparse import SparseTable
 from separatrix.tables.table import Table
 
 LARGEST = 1e150  # squares of larger numbers overflow
@@ -21,6 +22,8 @@ class Survey:
 
 def survey(table: Table, names: tuple[str, ...], weights: Floats | None = None) -> Survey:
     """Survey numeric columns. An infinite or enormous cell is an error that names it."""
+    if isinstance(table, SparseTable):
+        return _sparse_survey(table.select(names), weights)
     read = table.numbers(names)
     pieces = spans(table.count, len(names))
     # Sums about a cell of each column give a constant column exactly its own value as its mean.
@@ -42,6 +45,25 @@ def survey(table: Table, names: tuple[str, ...], weights: Floats | None = None) 
 
     total, present, missing = fold(pieces, sums, operator.iadd)
     return Survey(anchor + total / np.where(present > 0, present, 1.0), missing)
+
+
+def _sparse_survey(table: SparseTable, weights: Floats | None) -> Survey:
+    values, row_weights = table.values, np.ones(table.count) if weights is None else weights
+    missing, absent = np.zeros((2, len(table.names)))
+    if not np.vdot(values.data, values.data) < LARGEST**2:
+        for row in table.rows_of(np.flatnonzero(np.abs(values.data) >= LARGEST)[:1]):
+            _refuse_enormous(table, table.names, slice(row, row + 1), values[row : row + 1].toarray())
+        rows, columns = table.gaps()
+        np.add.at(missing, columns, 1.0)
+        np.add.at(absent, columns, row_weights[rows])
+        values = values.copy()
+        np.nan_to_num(values.data, copy=False)
+    present = np.where(missing < table.count, row_weights.sum() - absent, 0.0)
+    mean = values.T @ row_weights / np.where(present > 0, present, 1.0)
+    if len(full := np.flatnonzero(table.mostly_stored())):  # as dense columns, a constant one keeps its exact value
+        names = tuple(table.names[place] for place in full)
+        mean[full] = survey(Table(names, table.count, None, table.values[:, full].toarray()), names, weights).mean
+    return Survey(mean, missing)
 
 
 def _refuse_enormous(table: Table, names: tuple[str, ...], span: slice, cells: Floats) -> None:
@@ -82,6 +104,10 @@ def refuse_missing(table: Table, name: str) -> None:
 def incomplete_rows(table: Table) -> tuple[Mask, tuple[str, ...]]:
     """The rows that have a missing cell, and the columns that those cells are in."""
     incomplete = np.zeros(table.count, dtype=bool)
+    if isinstance(table, SparseTable):
+        rows, columns = table.gaps()
+        incomplete[rows] = True
+        return incomplete, tuple(table.names[place] for place in np.unique(columns))
     names = []
     for name in table.names:
         if (missing := table.column(name).missing()).any():

@@ -73,7 +73,7 @@ class Table:
         """
         matrix, index = self._matrix, self._index
         if matrix is not None:
-            place = None if names == self.names else _places(self.names)
+            place = None if names == self.names else places_of(self.names)
             chosen = slice(None) if place is None else [place[name] for name in names]
 
             def from_matrix(span: slice) -> Floats:
@@ -128,10 +128,10 @@ class Table:
 
 
 @lru_cache(maxsize=8)
-def _places(names: tuple[str, ...]) -> dict[str, int]:
+def places_of(names: tuple[str, ...]) -> dict[str, int]:
     return {name: place for place, name in enumerate(names)}
 
 
 @lru_cache(maxsize=8)
 def positional_names(width: int) -> tuple[str, ...]:
-    return tuple(f"x{place}" for place in range(width))
+    return tuple([f"x{place}" for place in range(width)])

@@ -3,10 +3,12 @@
 import numpy as np
 
 from separatrix.blocks.block import Floats
+from separatrix.blocks.limits import is_wide_sparse
 from separatrix.blocks.rank import constant_findings
 from separatrix.blocks.rows import Rows
 from separatrix.findings import Finding
 from separatrix.logistic.convergence import STOPPED_SHORT
+from separatrix.logistic.lasso.coordinates import Coordinates
 from separatrix.logistic.lasso.held import Held
 from separatrix.logistic.lasso.streamed import Streamed
 from separatrix.logistic.lasso.terms import standardised
@@ -24,7 +26,11 @@ class Lasso:
         self.terms = standardised(rows, l1_ratio, standardize)
         width = len(self.terms.mean)
         tall = rows.count > _MOST_HELD_ROWS or (rows.count >= 10 * width and rows.count * width > _MOST_TALL_CELLS)
-        self._solver = (Streamed if tall else Held)(self.terms)
+        self._solver: Held | Streamed | Coordinates
+        if is_wide_sparse(rows.layout):
+            self._solver = Coordinates(self.terms)
+        else:
+            self._solver = (Streamed if tall else Held)(self.terms)
         slope = self._solver.null_slope
         self._steepest = max(float(np.abs(slope).max()), 1e-9)
         # The least penalty at which every coefficient is zero, or 1 if they are at any.

@@ -14,7 +14,7 @@ from separatrix.blocks.rows import cut
 from separatrix.findings import DataError
 from separatrix.logistic.lasso.kernels import MOST_STEPS, quadratic_step, row_terms
 from separatrix.logistic.lasso.terms import Standardised
-from separatrix.logistic.likelihood import _hessian, pairs
+from separatrix.logistic.likelihood import joined_hessian, pairs
 
 _SPAN = 4.7  # the ratio of the penalties that are solved together
 _KNOT = 1.25  # and of those among them that are solved first, to interpolate the rest from
@@ -97,9 +97,7 @@ class Streamed:
 
     def _error(self, point: _Point, penalty: float) -> float:
         """The largest violation of the optimality conditions."""
-        l1, l2 = penalty * self._terms.factors
-        pull = np.abs(point.slope + l2 * point.theta + l1 * np.sign(point.theta)) - l1 * (point.theta == 0)
-        return float(pull.max()) if point.loss < np.inf else np.inf
+        return self._terms.violation(point.theta, point.slope, penalty) if point.loss < np.inf else np.inf
 
     def _step(self, point: _Point, penalty: float, length: float) -> Floats:
         scale, sides = length * self._spread / point.spread, len(point.theta)
@@ -186,4 +184,4 @@ class Streamed:
             return grams
 
         inverse = np.append(1.0, terms.inverse[chosen])
-        return _hessian(terms.rows.fold(grams, operator.iadd) * inverse * inverse[:, None], terms.sides)
+        return joined_hessian(terms.rows.fold(grams, operator.iadd) * inverse * inverse[:, None], terms.sides)

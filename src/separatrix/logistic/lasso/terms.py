@@ -65,6 +65,11 @@ class Standardised:
         coef = thetas[..., 1:] * self.inverse
         return thetas[..., 0] - coef @ self.mean, coef
 
+    def violation(self, theta: Floats, slope: Floats, penalty: float) -> float:
+        """The most by which any optimality condition is missed."""
+        l1, l2 = penalty * self.factors
+        return float((np.abs(slope + l2 * theta + l1 * np.sign(theta)) - l1 * (theta == 0)).max())
+
     def urges(self, slopes: Floats) -> Floats:
         """The penalty below which each of the p terms would leave zero, from slopes of shape (..., K, q)."""
         return np.abs(slopes[..., 1:]).max(axis=-2) / self.factors[0, 1:]  # type: ignore[no-any-return]
