@@ -168,7 +168,7 @@ def _safe_end(optimum: Optimum, contrast: Floats, critical: float) -> float:
     near, far, distance = 0.0, math.inf, 0.5 * critical
     for _ in range(_MOST_SAFE_STEPS):
         start = objective.at(inside + (distance - near) * path)
-        found = _minimum(optimum, objective, metric, start, 1e-13 * max(optimum.unit, 1.0))
+        found = _minimum(optimum, objective, metric, start, 1e-9 * max(optimum.unit, 1.0))
         if found is None:
             distance = 0.5 * (near + distance)
             continue
