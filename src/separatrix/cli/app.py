@@ -58,7 +58,7 @@ def fit(
     allow: o.Allow = None,
     reference: o.Reference = None,
     spline: o.Splines = None,
-    knots: o.Knots = 4,
+    knots: o.Knots = None,
     interaction: o.Interactions = None,
     min_count: o.MinCount = 5,
     weights: o.Weights = None,

@@ -46,7 +46,7 @@ Categorical = Annotated[list[str] | None, _columns("COLUMN", "Treat numbers as c
 Allow = Annotated[list[str] | None, _columns("COLUMN", "Keep a column as it is, whatever it looks like. Repeatable.")]
 Reference = Annotated[list[str] | None, _columns("COLUMN=LEVEL", "A baseline level. Repeatable.")]
 Splines = Annotated[list[str] | None, _columns("COLUMN", "Let a column's effect curve. Repeatable.")]
-Knots = Annotated[int, _columns("K", "The knots of each spline, 3 to 5. Default: 4.")]
+Knots = Annotated[int | None, _columns("K", "The knots of each spline, 3 to 5. Default: 4, or 5 if penalised.")]
 Interactions = Annotated[list[str] | None, _columns("A:B", "Add the products of two columns. Repeatable.")]
 MinCount = Annotated[float, _columns("N", "Pool levels with fewer rows. Default: 5.")]
 Weights = Annotated[str | None, _columns("COLUMN", "How many times each row counts.")]

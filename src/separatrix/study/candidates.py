@@ -33,6 +33,7 @@ LINEAR = ("logistic", "ridge", "lasso", "lda", "least-squares")
 
 _MOST_PLAIN = 1_500  # parameters of an unpenalised logistic model
 _MOST_CURVED = 1_500  # and of one with splines
+_MOST_FINE = 20  # columns whose splines get five knots
 _MOST_QUADRATIC = 200  # terms
 _LEAST_ALIKE = 5  # rows for each class, from which a pattern of missing cells can be learned
 _LEAST_FOR_CURVES = 10  # distinct values of a column
@@ -51,11 +52,13 @@ def check_names(names: Sequence[str]) -> None:
             raise DataError(f"There is no model {name!r}. {suggestion(name, list(METHODS))}")
 
 
-def entry(name: str, data: Labelled, terms: Terms, tuned: bool = True) -> Entry:
-    """Untuned, LDA and QDA are the textbook ones."""
+def entry(name: str, data: Labelled, terms: Terms, knots: int | None, tuned: bool = True) -> Entry:
+    """`knots` is the user's choice, if any. Untuned, LDA and QDA are the textbook ones."""
     method = METHODS[name]
     if name == "splines":
-        terms = replace(terms, splines=tuple(dict.fromkeys([*terms.splines, *_curvable(data, terms)])))
+        curved = tuple(dict.fromkeys([*terms.splines, *_curvable(data, terms)]))
+        # The penalty keeps a fifth knot from overfitting, so only its cost speaks against it.
+        terms = replace(terms, splines=curved, knots=knots or (5 if len(curved) <= _MOST_FINE else terms.knots))
     return Entry(name, method.method if isinstance(method, Tuned) and not tuned else method, terms)
 
 

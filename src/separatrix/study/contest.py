@@ -63,7 +63,7 @@ def hold_contest(data: Labelled, terms: Terms, options: Options, progress: Progr
         progress(f"Validating {name}", next(steps), plan.steps * len(names))
 
     entries, predictions, errors = [], [], []
-    for candidate in (entry(name, data, terms) for name in names):
+    for candidate in (entry(name, data, terms, options.knots) for name in names):
         try:
             report = partial(advance, candidate.name)
             predictions.append(held_out(candidate.method, data, candidate.terms, plan, options.seed, report))

@@ -26,7 +26,7 @@ class Options:
     allow: Sequence[str] = ()
     reference: Any = ()  # a mapping from column to level, or texts of the form COLUMN=LEVEL
     spline: Sequence[str] = ()
-    knots: int = 4
+    knots: int | None = None
     interaction: Sequence[Any] = ()
     min_count: float = 5
     weights: str | None = None

@@ -62,7 +62,7 @@ def run(source: Source, options: Options, progress: Progress = lambda *_: None) 
         contest = hold_contest(development, prepared.terms, options, progress)
         chosen = contest.entries[contest.winner]
     else:
-        chosen = entry(next(iter(options.model), "logistic"), data, prepared.terms, tuned=False)
+        chosen = entry(next(iter(options.model), "logistic"), data, prepared.terms, options.knots, tuned=False)
     progress(f"Fitting {chosen.name}", 0, 1)
     fitted = fit_model(chosen.method, data, chosen.terms, options.seed)
     model = replace(fitted.model, method=chosen.name, positive=prepared.positive, identifiers=prepared.identifiers)

@@ -158,7 +158,7 @@ def _terms(data: Labelled, table: Table, options: Options) -> Terms:
         categorical=[name for name in options.categorical if name in features],
         reference=_references(options.reference, table),
         splines=[name for name in options.spline if name in features],
-        knots=options.knots,
+        knots=DEFAULT_TERMS.knots if options.knots is None else options.knots,
         interactions=options.interaction,
         missing=options.missing,
         min_count=options.min_count * (data.class_weights.sum() / len(data) if fractional else 1),
