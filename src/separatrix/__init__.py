@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from separatrix.inference.summary import Summary as Summary
     from separatrix.model.model import Model as Model
     from separatrix.model.model import load as load
+    from separatrix.sources.scan import scan as scan
     from separatrix.splits.parts import split as split
     from separatrix.study.study import Study as Study
     from separatrix.study.study import fit as fit
@@ -46,6 +47,7 @@ _HOMES = {
     "penalty_path": "estimators.paths",
     "Summary": "inference.summary",
     "summarize": "estimators.summarize",
+    "scan": "sources.scan",
     "split": "splits.parts",
     "LogisticGD": "estimators.descent",
     "DataError": "findings",

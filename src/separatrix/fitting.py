@@ -11,11 +11,12 @@ from separatrix.blocks.threads import threads
 from separatrix.findings import DataError, Finding, counted
 from separatrix.model.model import Model
 from separatrix.model.score import Score
+from separatrix.sources.parted import Parted
 from separatrix.splits.folds import Fold
 from separatrix.splits.plans import tuning_folds
 from separatrix.tables.encode import Encoder
 from separatrix.tables.labelled import Labelled
-from separatrix.tables.learn import learn, presume_complete
+from separatrix.tables.learn import learn, presume_complete, schema_from
 from separatrix.tables.schema import Schema
 from separatrix.tables.survey import refuse_minute
 from separatrix.tables.terms import Terms
@@ -57,13 +58,15 @@ class Fitted(Generic[FitT]):
     findings: tuple[Finding, ...]  # about the columns and the fit; `data.findings` has those about the rows
 
 
-def fit_model(method: Method[FitT], data: Labelled, terms: Terms, seed: int = 0) -> Fitted[FitT]:
+def fit_model(method: Method[FitT], data: Labelled | Parted, terms: Terms, seed: int = 0) -> Fitted[FitT]:
     """Learn the schema and fit the method. Every class of `data` must have rows.
 
     A numeric table is first taken to be complete: a missing cell shows in the method's sums, and only
     then is the table searched.
     """
-    holdouts = partial(_holdouts, data, terms, seed)
+    if isinstance(data, Parted):
+        return fit_parted(method, data, partial(data.holdouts, seed))
+    holdouts = partial(holdouts_of, data, terms, seed)
     with threads:
         if (schema := presume_complete(data.table, terms)) is not None:
             try:
@@ -75,6 +78,18 @@ def fit_model(method: Method[FitT], data: Labelled, terms: Terms, seed: int = 0)
         encoder = Encoder(schema, data.table)
         fit = encoder.run(lambda: method.fit(encoder.rows(data), holdouts))
     return as_fitted(method, data, schema, fit, findings)
+
+
+def fit_parted(method: Method[FitT], data: Parted, holdouts: Holdouts) -> Fitted[FitT]:
+    """Partitions were surveyed when they were counted, under the terms that they keep."""
+    with threads:
+        schema, findings = schema_from(data.summary, data.terms)
+        try:
+            fit = method.fit(data.rows(schema), holdouts)
+        except NotFiniteError:
+            raise DataError("The sums over the rows overflow, or a cell changed. Check the columns' units.") from None
+        data.refuse_minute(schema.terms, fit.mean)
+    return as_fitted(method, data.head, schema, fit, findings)
 
 
 def as_fitted(
@@ -95,7 +110,7 @@ def as_fitted(
     return Fitted(model, fit, (*findings, *fit.findings))
 
 
-def fit_fold(method: Method[Fit], data: Labelled, fold: Fold, terms: Terms, seed: int) -> Fitted[Fit]:
+def fit_fold(method: Method[Fit], data: Labelled | Parted, fold: Fold, terms: Terms, seed: int) -> Fitted[Fit]:
     """Fit a fold's training rows. The model has all of `data`'s classes, and never predicts one that it lacked."""
     train = data.take(fold.train, fold.train_weights)
     present = train.class_weights > 0
@@ -110,7 +125,7 @@ def fit_fold(method: Method[Fit], data: Labelled, fold: Fold, terms: Terms, seed
     return replace(fitted, model=replace(fitted.model, classes=data.labels, score=fitted.model.score.among(present)))
 
 
-def _holdouts(data: Labelled, terms: Terms, seed: int) -> list[tuple[Rows, Rows]]:
+def holdouts_of(data: Labelled, terms: Terms, seed: int) -> list[tuple[Rows, Rows]]:
     """Each training part learns its own schema. Parts that lack a class are left out."""
     pairs: list[tuple[Rows, Rows]] = []
     for fold in tuning_folds(data, seed):

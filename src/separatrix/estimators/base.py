@@ -1,6 +1,8 @@
 """What the scikit-learn classes share: unwrapping their input, and predicting through the model."""
 
 import warnings
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +14,8 @@ from separatrix.blocks.block import Floats
 from separatrix.findings import DataError, Finding, warn
 from separatrix.fitting import Fit, Fitted, Method, fit_model
 from separatrix.model.model import Model
+from separatrix.sources.given import by_partition, is_partitioned, partitions_of
+from separatrix.sources.parted import parted
 from separatrix.tables.frames import as_column, as_table
 from separatrix.tables.labelled import Labelled, labelled
 from separatrix.tables.terms import DEFAULT_TERMS, Terms
@@ -19,6 +23,17 @@ from separatrix.tables.terms import DEFAULT_TERMS, Terms
 
 def decision(scores: Floats) -> Floats:
     return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+
+def applied(
+    compute: Callable[[Any, Any], Any], X: Any, offset: Any, shape: tuple[int, ...], dtype: Any = np.float64
+) -> Any:
+    """compute(X, offset), whose rows have this shape and type. For a Dask collection the result is lazy."""
+    return by_partition(compute, X, offset, shape, dtype) if is_partitioned(X) else compute(X, offset)
+
+
+def _decisions(model: Model, X: Any, offset: Any) -> Floats:
+    return decision(model.scores(X, offset))
 
 
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -32,18 +47,13 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     classes_: NDArray[Any]
     findings_: tuple[Finding, ...]
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to a table. A weight counts copies of its row."""
-        data = self._labelled(X, y, sample_weight)
-        return self._keep(fit_model(self._method(data), data, self._terms()), data)
-
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's class."""
-        return self._model().predict(X)
+        return self._classes(X)
 
     def decision_function(self, X: Any) -> Floats:
         """Each class's score, of shape (n, K). For two classes, the second's less the first's, of shape (n,)."""
-        return decision(self._model().scores(X))
+        return self._decisions(X)
 
     @property
     def terms_(self) -> list[str]:
@@ -74,6 +84,28 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise DataError(f"terms is {self.terms!r}. Give a separatrix.Terms, or None.")
         return self.terms or DEFAULT_TERMS
 
+    def _fitted(
+        self, X: Any, y: Any, weights: Any, offset: Any = None, takes_offset: bool = False
+    ) -> tuple[Fitted[Fit], Labelled]:
+        if not is_partitioned(X):
+            data = self._labelled(X, y, weights, offset=offset)
+            return fit_model(self._method(data), data, self._terms()), data
+        parts = parted(partitions_of(X, y, weights, offset), self._terms())
+        if parts.head.offset is not None and not takes_offset:
+            raise DataError("Only LogisticRegression takes an offset. Leave it out of the scan.")
+        return fit_model(self._method(parts.head), parts, parts.terms), parts.head
+
+    def _classes(self, X: Any, offset: Any = None) -> NDArray[Any]:
+        model = self._model()
+        return applied(model.predict, X, offset, (), model.classes.dtype)  # type: ignore[no-any-return]
+
+    def _decisions(self, X: Any, offset: Any = None) -> Floats:
+        count = len(self._model().classes)
+        return applied(partial(_decisions, self.model_), X, offset, () if count == 2 else (count,))  # type: ignore[no-any-return]
+
+    def _for_each_class(self, compute: Callable[[Any, Any], Floats], X: Any, offset: Any = None) -> Floats:
+        return applied(compute, X, offset, self.model_.classes.shape)  # type: ignore[no-any-return]
+
     def _labelled(
         self,
         X: Any,
@@ -84,6 +116,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         offset: Any = None,
         time: Any = None,
     ) -> Labelled:
+        if is_partitioned(X):
+            raise DataError("This needs rows in memory, and not a scan or a Dask collection. Give it a sample.")
         if y is None:
             raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         shape = np.shape(y[:1]) if isinstance(y, list) else getattr(y, "shape", ())
@@ -119,11 +153,11 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 class Probabilistic(Classifier):
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability, of shape (n, K), in the order of `classes_`."""
-        return self._model().predict_proba(X)
+        return self._for_each_class(self._model().predict_proba, X)
 
     def predict_log_proba(self, X: Any) -> Floats:
         """Log-probabilities, of shape (n, K). They stay finite where probabilities underflow."""
-        return self._model().predict_log_proba(X)
+        return self._for_each_class(self._model().predict_log_proba, X)
 
 
 class LinearScore(Classifier):

@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
 
 from separatrix.blocks.block import Floats
-from separatrix.estimators.base import LinearScore, Probabilistic
+from separatrix.estimators.base import LinearScore, Probabilistic, applied
 from separatrix.findings import DataError
-from separatrix.fitting import fit_model
 from separatrix.gaussian.batches import Batches, add_batch, fit_batches
 from separatrix.gaussian.lda import Linear, LinearFit
 from separatrix.gaussian.least_squares import Indicators
@@ -32,10 +31,9 @@ class _Gaussian(Probabilistic):
     _fit: GaussianFit
     _batches: Batches | None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to a table, forgetting any earlier batches. A weight counts copies of its row."""
-        data = self._labelled(X, y, sample_weight)
-        fitted = fit_model(self._method(data), data, self._terms())
+        fitted, data = self._fitted(X, y, sample_weight)
         self._batches = None
         return self._keep(fitted, data)
 
@@ -125,7 +123,7 @@ class LDA(TransformerMixin, _Gaussian, LinearScore):  # type: ignore[misc]
         """
         model = self._model()
         axes, origin, _ = self._fit.axes()
-        return replace(model, score=Score(-(axes @ origin), axes)).scores(X)
+        return applied(replace(model, score=Score(-(axes @ origin), axes)).scores, X, None, (len(axes),))  # type: ignore[no-any-return]
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         return np.array([f"LD{axis + 1}" for axis in range(self.scalings_.shape[1])], dtype=object)
@@ -214,9 +212,13 @@ class LeastSquares(LinearScore):
     def __init__(self, terms: Terms | None = None) -> None:
         self.terms = terms
 
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit to a table. A weight counts copies of its row."""
+        return self._keep(*self._fitted(X, y, sample_weight))
+
     def scores(self, X: Any) -> Floats:
         """Each class's fitted indicator, of shape (n, K). They add up to 1, but may lie outside 0 to 1."""
-        return self._model().scores(X)
+        return self._for_each_class(self._model().scores, X)
 
     def decision_function(self, X: Any) -> Floats:
         scores = self.scores(X)

@@ -5,8 +5,7 @@ from typing import Any, Self
 from numpy.typing import NDArray
 
 from separatrix.blocks.block import Floats
-from separatrix.estimators.base import LinearScore, Probabilistic, decision
-from separatrix.fitting import fit_model
+from separatrix.estimators.base import LinearScore, Probabilistic
 from separatrix.logistic.method import Firth, Logistic, Penalty
 from separatrix.tables.labelled import Labelled
 from separatrix.tables.terms import Terms
@@ -39,22 +38,21 @@ class LogisticRegression(Probabilistic, LinearScore):
         self.penalty, self.l1_ratio, self.standardize = penalty, l1_ratio, standardize
         self.firth, self.terms = firth, terms
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> Self:
         """Fit to a table. A weight counts copies of its row. An offset is added to the log-odds of two classes."""
-        data = self._labelled(X, y, sample_weight, offset=offset)
-        return self._keep(fit_model(self._method(data), data, self._terms()), data)
+        return self._keep(*self._fitted(X, y, sample_weight, offset, takes_offset=True))
 
     def predict(self, X: Any, offset: Any = None) -> NDArray[Any]:
-        return self._model().predict(X, offset)
+        return self._classes(X, offset)
 
     def predict_proba(self, X: Any, offset: Any = None) -> Floats:
-        return self._model().predict_proba(X, offset)
+        return self._for_each_class(self._model().predict_proba, X, offset)
 
     def predict_log_proba(self, X: Any, offset: Any = None) -> Floats:
-        return self._model().predict_log_proba(X, offset)
+        return self._for_each_class(self._model().predict_log_proba, X, offset)
 
     def decision_function(self, X: Any, offset: Any = None) -> Floats:
-        return decision(self._model().scores(X, offset))
+        return self._decisions(X, offset)
 
     @property
     def penalty_(self) -> float:

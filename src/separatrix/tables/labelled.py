@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from separatrix.blocks.block import Floats, Ints, Mask
 from separatrix.findings import CellTypeError, DataError, Finding, counted, quoted
 from separatrix.tables.columns import Column, Levels, Numbers, as_levels, label_text
+from separatrix.tables.left_out import LeftOut
 from separatrix.tables.limits import MOST_CLASSES
 from separatrix.tables.survey import incomplete_rows
 from separatrix.tables.table import Table
@@ -77,8 +78,13 @@ def labelled(
         table, {name: target, "the weights": weights, "the groups": groups, "the offset": offset, "the times": times}
     )
     levels = as_levels(target)
-    row_weights = None if weights is None else _row_weights(table, weights)
-    keep, findings = _usable_rows(table, levels, row_weights, name, missing)
+    row_weights = None if weights is None else checked_weights(table, weights)
+    if row_weights is not None and not row_weights.any():
+        raise DataError("Every weight is zero, so there are no rows to fit. Give some rows a positive weight.")
+    keep, left_out = usable_rows(table, levels, row_weights, missing)
+    findings = left_out.findings(name)
+    if keep is not None and not keep.any():
+        raise DataError(" ".join(["No rows are left to fit.", *map(str, findings)]), findings)
     kept = None if keep is None else np.flatnonzero(keep)
     if kept is not None:
         table, levels = table.take(kept), levels.take(kept)
@@ -86,8 +92,7 @@ def labelled(
         row_weights = None if row_weights is None else row_weights[kept]
     totals = levels.totals(row_weights)
     if labels is None:
-        labels = sorted_labels(levels.values[totals > 0], name)
-        _check_classes(labels, totals.sum() if row_weights is None else max(totals.sum(), table.count), name)
+        labels = class_labels(levels.values, totals, table.count, name)
     classes = _recode(levels, totals, labels, name)
     if len(labels) != len(totals) or (labels != levels.values).any():
         totals = np.bincount(classes, row_weights, len(labels)).astype(np.float64)
@@ -108,6 +113,13 @@ def labelled(
     )
 
 
+def class_labels(values: NDArray[Any], totals: Floats, rows: int, name: str) -> NDArray[Any]:
+    """The target's values that have weight, in order, if they can be classes."""
+    labels = sorted_labels(values[totals > 0], name)
+    _check_classes(labels, max(totals.sum(), rows), name)
+    return labels
+
+
 def sorted_labels(values: NDArray[Any], name: str) -> NDArray[Any]:
     try:
         return np.sort(values, kind="stable")
@@ -126,6 +138,10 @@ def _check_shapes(table: Table, others: dict[str, Column | None]) -> None:
             f"The table has 0 feature(s) (shape={shape}) while a minimum of 1 is required. "
             "Give it a column to predict from."
         )
+    check_lengths(table, others)
+
+
+def check_lengths(table: Table, others: dict[str, Column | None]) -> None:
     for role, column in others.items():
         if column is not None and len(column) != table.count:
             raise DataError(
@@ -134,7 +150,7 @@ def _check_shapes(table: Table, others: dict[str, Column | None]) -> None:
             )
 
 
-def _row_weights(table: Table, column: Column) -> Floats:
+def checked_weights(table: Table, column: Column) -> Floats:
     if isinstance(column, Levels) and column.values.dtype == bool:
         column = Numbers(column.codes, column.missing())
     if not isinstance(column, Numbers):
@@ -148,40 +164,24 @@ def _row_weights(table: Table, column: Column) -> Floats:
             f"The weight of row {table.row_number(row):,} is {fault}. A weight counts copies of its row: "
             "give a finite number, 0 or more."
         )
-    if heaviest == 0:
-        raise DataError("Every weight is zero, so there are no rows to fit. Give some rows a positive weight.")
-    if not 1e-300 <= heaviest <= 1e300:
+    if heaviest and not 1e-300 <= heaviest <= 1e300:
         raise DataError(f"The largest weight is {heaviest:g}, too extreme to sum. Scale the weights to counts of rows.")
     return weights
 
 
-def _usable_rows(
-    table: Table, levels: Levels, weights: Floats | None, name: str, missing: Missing
-) -> tuple[Mask | None, list[Finding]]:
+def usable_rows(table: Table, levels: Levels, weights: Floats | None, missing: Missing) -> tuple[Mask | None, LeftOut]:
     """Which rows to keep, or None for all of them."""
     if levels.codes.min() >= 0 and (weights is None or weights.all()) and missing != "drop":
-        return None, []
+        return None, LeftOut()
     keep = np.ones(table.count, dtype=bool) if weights is None else weights > 0
-    findings = []
-    if (unlabelled := keep & levels.missing()).any():
-        keep &= ~unlabelled
-        message = (
-            f"Left out {counted(unlabelled.sum(), 'row')} with no value for the target {name!r}, the first "
-            f"of them row {table.row_number(int(unlabelled.argmax())):,}. Fill in the target to use them."
-        )
-        findings.append(Finding("skipped_rows", message, (name,)))
+    unlabelled = keep & levels.missing()
+    keep &= ~unlabelled
+    left_out = LeftOut(int(unlabelled.sum()), table.row_number(int(unlabelled.argmax())))
     if missing == "drop":
         incomplete, columns = incomplete_rows(table.take(np.flatnonzero(keep)))
-        if columns:
-            keep[keep] = ~incomplete
-            message = (
-                f"Left out {counted(incomplete.sum(), 'row')} with a missing cell in {quoted(columns)}. "
-                "To keep such rows, set missing to 'fill'."
-            )
-            findings.append(Finding("missing_values", message, columns))
-    if not keep.any():
-        raise DataError(" ".join(["No rows are left to fit.", *map(str, findings)]), findings)
-    return None if keep.all() else keep, findings
+        keep[keep] = ~incomplete
+        left_out = replace(left_out, incomplete=int(incomplete.sum()), columns=columns, names=table.names)
+    return None if keep.all() else keep, left_out
 
 
 def _check_classes(labels: NDArray[Any], rows: float, name: str) -> None:
@@ -207,15 +207,20 @@ def _recode(levels: Levels, totals: Floats, labels: NDArray[Any], name: str) -> 
     dtype: Any = np.uint8 if len(labels) < 256 else np.uint16
     if labels.dtype == levels.values.dtype and np.array_equal(labels, levels.values):
         return levels.codes.astype(dtype)
+    return class_places(levels.values, totals, labels, name).astype(dtype)[levels.codes]
+
+
+def class_places(distinct: NDArray[Any], totals: Floats, labels: NDArray[Any], name: str) -> Ints:
+    """Each of the target's values' place in `labels`, or 0 for one that has no rows."""
     place = {label: index for index, label in enumerate(labels.tolist())}
-    values = levels.values.tolist()
+    values = distinct.tolist()
     unknown = [value for value, total in zip(values, totals, strict=True) if total and value not in place]
     if unknown:
         raise DataError(
             f"The target {name!r} holds {quoted(unknown)}, but the classes are {quoted(labels.tolist(), 12)}. "
             "Correct those labels, or name every class from the start."
         )
-    return np.array([place.get(value, 0) for value in values], dtype=dtype)[levels.codes]
+    return np.array([place.get(value, 0) for value in values], dtype=np.intp)
 
 
 def _ranks(table: Table, column: Column, role: str) -> Ints:

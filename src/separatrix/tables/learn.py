@@ -2,43 +2,51 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
-
-import numpy as np
 
 from separatrix.blocks.block import Floats
 from separatrix.findings import DataError, Finding, counted, quoted, suggestion
-from separatrix.tables.columns import Levels, as_levels, level_text
+from separatrix.tables.columns import level_text
 from separatrix.tables.limits import check_levels, check_products
-from separatrix.tables.schema import MISSING, OTHER, Category, Cells, Number, Schema
+from separatrix.tables.schema import MISSING, OTHER, Category, Cells, Number, Schema, plain_schema
 from separatrix.tables.spellings import merged_finding, other_accent_forms, usual_spellings
 from separatrix.tables.splines import place_knots
-from separatrix.tables.survey import refuse_missing, survey
+from separatrix.tables.summary import Summary, Tally, column_name, joined_cells, summarise
 from separatrix.tables.table import Table
 from separatrix.tables.terms import Terms
 
 
 def presume_complete(table: Table, terms: Terms) -> Schema | None:
     """The schema of an all-numeric table if no cell is missing, without reading it. Its means are still 0."""
-    if terms.categorical or terms.reference or terms.splines or terms.interactions or not table.all_numeric():
+    if not _just_numbers(table, terms):
         return None
-    return Schema(tuple([Number(name, 0.0) for name in table.names]), terms.missing, table.named)
+    return plain_schema(table.names, repeat(0.0), terms.missing, table.named)
+
+
+def _just_numbers(table: Table, terms: Terms) -> bool:
+    return not (terms.categorical or terms.reference or terms.splines or terms.interactions) and table.all_numeric()
 
 
 def learn(
     table: Table, weights: Floats | None, terms: Terms, keep_unused: bool = False
 ) -> tuple[Schema, list[Finding]]:
     """Learn each column's type, mean and levels. `keep_unused` keeps declared levels that have no rows."""
-    coded = {column_name(table, column) for column in terms.categorical}
+    return schema_from(summarise(table, weights, terms), terms, keep_unused)
+
+
+def schema_from(seen: Summary, terms: Terms, keep_unused: bool = False) -> tuple[Schema, list[Finding]]:
+    """The rules that turn a summary of the rows, in one table or in many, into a schema."""
+    table, numeric = seen.header, seen.numeric
     reference = {column_name(table, column): level for column, level in (terms.reference or {}).items()}
-    numeric = tuple(name for name in table.names if name not in coded and table.is_numeric(name))
-    if misplaced := [name for name in numeric if name in reference]:
+    if misplaced := [name for name in reference if name in numeric]:
         raise DataError(
             f"A reference level is set for {quoted(misplaced)}, which holds numbers. Declare it categorical too."
         )
-    seen = survey(table, numeric, weights)
+    if not (seen.tallies or terms.splines or terms.interactions or seen.missing.any()):
+        return plain_schema(numeric, seen.mean.tolist(), terms.missing, table.named), []
     missing = dict(zip(numeric, seen.missing.tolist(), strict=True))
-    knots = _knots(table, weights, terms, numeric)
+    knots = _knots(seen, terms)
     columns: dict[str, Number | Category] = {
         name: Number(name, mean, missing[name] > 0, knots.get(name, ()))
         for name, mean in zip(numeric, seen.mean.tolist(), strict=True)
@@ -47,31 +55,23 @@ def learn(
     findings = []
     for name in table.names:
         if name not in columns:
-            levels = as_levels(table.column(name))
-            if levels.holds_dates() and name not in coded:
-                raise DataError(
-                    f"Column {name!r} holds dates or times. Turn it into a number, such as days since a "
-                    "start, or leave it out."
-                )
-            missing[name] = np.count_nonzero(levels.missing())
+            missing[name] = seen.tallies[name].missing
             rules = _Rules(reference.get(name), terms.min_count, name in loosely_spelled, keep_unused)
-            columns[name], found = _category(name, levels, weights, rules)
+            columns[name], found = _category(name, seen.tallies[name], rules)
             findings += found
     gaps = {name: missing[name] for name in table.names if missing[name]}
-    if gaps and terms.missing == "raise":
-        refuse_missing(table, next(iter(gaps)))
     pairs = tuple({frozenset(pair := interaction_pair(table, given)): pair for given in terms.interactions}.values())
     schema = Schema(tuple(columns[name] for name in table.names), terms.missing, table.named, pairs)
     check_products(schema)
     return schema, [*findings, *_findings(schema, gaps, [name for name in knots if not knots[name]])]
 
 
-def _knots(table: Table, weights: Floats | None, terms: Terms, numeric: Sequence[str]) -> dict[str, tuple[float, ...]]:
+def _knots(seen: Summary, terms: Terms) -> dict[str, tuple[float, ...]]:
     knots = {}
-    for name in (column_name(table, column) for column in terms.splines):
-        if name not in numeric:
+    for name in (column_name(seen.header, column) for column in terms.splines):
+        if name in seen.tallies:
             raise DataError(f"Column {name!r} is categorical, so it cannot be a spline. Name a numeric column.")
-        knots[name] = place_knots(table.numbers((name,))(slice(0, table.count))[:, 0], weights, terms.knots)
+        knots[name] = place_knots(*joined_cells(seen.splines[name]), terms.knots)
     return knots
 
 
@@ -86,13 +86,6 @@ def interaction_pair(table: Table, given: str | Sequence[str | int]) -> tuple[st
     return names[0], names[1]
 
 
-def column_name(table: Table, column: Any) -> str:
-    """The name of a column that is given by name or by position."""
-    if isinstance(column, int | np.integer) and str(column) not in table.names and 0 <= column < len(table.names):
-        return table.names[column]
-    return table.require(str(column), "feature column")
-
-
 @dataclass(frozen=True, slots=True)
 class _Rules:
     reference: Any
@@ -101,8 +94,8 @@ class _Rules:
     keep_unused: bool
 
 
-def _category(name: str, column: Levels, weights: Floats | None, rules: _Rules) -> tuple[Category, list[Finding]]:
-    absent, *counts = np.bincount(column.codes + 1, weights, len(column.values) + 1).tolist()
+def _category(name: str, column: Tally, rules: _Rules) -> tuple[Category, list[Finding]]:
+    absent, counts = column.absent, column.weights.tolist()
     found: dict[str, float] = {}
     for value, count in zip(column.values, counts, strict=True):
         if count > 0 or rules.keep_unused:

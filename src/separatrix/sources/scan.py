@@ -1,0 +1,132 @@
+"""`sx.scan`: a table that stays on disk."""
+
+import glob
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from pathlib import Path
+from typing import Any, Self
+
+from separatrix.blocks.fold import Result
+from separatrix.blocks.rows import Merge
+from separatrix.files import PathLike
+from separatrix.findings import DataError, counted, quoted
+from separatrix.sources.partitions import Partitions, Piece, located
+from separatrix.sources.stored import Part, Stored, store
+from separatrix.tables.frames import as_table
+from separatrix.tables.read import Reading
+
+
+@dataclass(frozen=True, slots=True)
+class Roles:
+    features: tuple[str, ...]
+    target: str | None
+    weights: str | None
+    offset: str | None
+
+
+class Scan(Partitions):
+    """Rows on disk, read one partition at a time. Temporary files go when it is closed or forgotten."""
+
+    def __init__(self, stored: Stored, roles: Roles, on_cluster: bool = False) -> None:
+        self._stored, self._roles = stored, roles
+        self._on_cluster, self._closed = on_cluster, False
+        self.target, self.findings = roles.target or "y", stored.findings
+
+    def __len__(self) -> int:
+        return len(self._stored.parts)
+
+    def fold(self, jobs: Mapping[int, Callable[[Piece], Result]], merge: Merge[Result]) -> Result:
+        """One partition at a time, so that memory does not grow with the threads, which share its blocks."""
+        if self._closed:
+            raise DataError("The scan is closed. Use it inside its `with` block, or scan again.")
+        calls = [partial(_run, self._stored.parts[number], self._roles, job) for number, job in jobs.items()]
+        if self._on_cluster:
+            from separatrix.sources.cluster import fold_calls
+
+            total = fold_calls([(call, ()) for call in calls], merge)
+        else:
+            total = reduce(merge, (call() for call in calls))
+        self._stored.check()
+        return total
+
+    def close(self) -> None:
+        self._closed = True
+        self._stored.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        rows, columns = sum(part.count for part in self._stored.parts), len(self._roles.features)
+        return f"<Scan: {counted(rows, 'row')} of {counted(columns, 'feature')} in {counted(len(self), 'partition')}>"
+
+
+def _run(part: Part, roles: Roles, job: Callable[[Piece], Result]) -> Result:
+    others = (roles.target, roles.weights, roles.offset)
+    frame = part.read([*dict.fromkeys([*roles.features, *(name for name in others if name is not None)])])
+    with located(part.place):
+        columns = (None if name is None else as_table(frame[[name]]).column(name) for name in others)
+        return job(Piece(as_table(frame[list(roles.features)]), *columns))
+
+
+def scan(
+    source: PathLike | Iterable[PathLike],
+    target: str | None = None,
+    *,
+    features: Sequence[str] | None = None,
+    ignore: Sequence[str] = (),
+    weights: str | None = None,
+    offset: str | None = None,
+    **reading: Any,
+) -> Scan:
+    """A table in CSV or Parquet that need not fit in memory: `LDA().fit(scan("big.parquet", target="y"))`.
+
+    source: a file, a folder, a glob, or a list of those. A folder's or a glob's files are read in order of name.
+    target, weights, offset: the columns of classes, of frequency weights, and of offsets to the log-odds.
+    features, ignore: the columns to predict from, or to leave out. By default, all the others are used.
+    reading: separator, decimal, encoding, skip_rows and na, as in `fit`.
+    """
+    if unknown := [name for name in reading if name not in Reading.__slots__]:
+        raise DataError(f"scan has no option {quoted(unknown)}. For reading, it has {quoted(Reading.__slots__)}.")
+    ignore = _listed(ignore)
+    chosen = None if features is None else _listed(features)
+    others = [name for name in (target, weights, offset) if name is not None]
+    stored = store(files_of(source), Reading(**reading), target, [*others, *(chosen or ())], ignore)
+    for name in (*others, *(chosen or ()), *ignore):
+        stored.header.require(name)
+    if chosen is not None and target in chosen:
+        raise DataError(f"The target {target!r} is among the features. Leave it out of them.")
+    usual = [name for name in stored.header.names if name not in others]
+    names = tuple(name for name in dict.fromkeys(usual if chosen is None else chosen) if name not in ignore)
+    if not names:
+        raise DataError("No column is left to predict from. Check features and ignore.")
+    return Scan(stored, Roles(names, target, weights, offset))
+
+
+def _listed(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def files_of(source: PathLike | Iterable[PathLike]) -> list[Path]:
+    """In a folder, names that start with a dot or an underscore are writers' own records, and are left out."""
+    if not isinstance(source, str | os.PathLike):
+        files = [file for each in source for file in files_of(each)]
+    elif (path := Path(source)).is_dir():
+        inside = (file for file in sorted(path.rglob("*")) if file.is_file())
+        files = [file for file in inside if not any(name[0] in "._" for name in file.relative_to(path).parts)]
+        if keyed := [name for file in files for name in file.relative_to(path).parts[:-1] if "=" in name]:
+            raise DataError(
+                f"The folder {keyed[0]!r} in {str(source)!r} seems to stand for a column that its files lack. Write "
+                "that column into the files or, to do without it, give a glob such as 'folder/**/*.parquet'."
+            )
+    else:
+        matches = [path] if path.exists() else map(Path, sorted(glob.glob(str(source), recursive=True)))  # noqa: PTH207
+        files = [file for file in matches if file.is_file()]
+    if not files:
+        raise DataError(f"There is no file at {str(source)!r}. Check the path.")
+    return files

@@ -1,0 +1,161 @@
+"""Files as partitions. Parquet is read where it lies. Text is parsed once, into temporary Arrow files."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from separatrix.findings import DataError, Finding, quoted
+from separatrix.sources.chunks import Chunk, parquet_rows, parquet_slices, read_chunks, reading_errors
+from separatrix.tables.read import Reading
+from separatrix.tables.reading.spelling import stripped
+from separatrix.tables.table import Table
+
+
+@dataclass(frozen=True, slots=True)
+class Seen:
+    """A file as it was when it was first opened."""
+
+    path: Path
+    state: tuple[int, int, int]
+
+    @classmethod
+    def of(cls, path: Path) -> "Seen":
+        with reading_errors(path):
+            status = path.stat()
+        return cls(path.absolute(), (status.st_size, status.st_mtime_ns, status.st_ino))
+
+    @contextmanager
+    def unchanged(self) -> Iterator[None]:
+        """Also looks afterwards, even after an error: a file that changes while it is read seems damaged."""
+        self.check()
+        try:
+            with reading_errors(self.path):
+                yield
+        finally:
+            self.check()
+
+    def check(self) -> None:
+        if Seen.of(self.path) != self:
+            raise DataError(f"{str(self.path)!r} changed while it was being used. Scan it again once it is complete.")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Part:
+    file: Seen
+    rows: pl.LazyFrame
+    count: int
+    place: str
+    markers: tuple[str, ...] = ()  # text that other parts showed to stand for a missing cell
+
+    def read(self, names: Sequence[str]) -> pl.DataFrame:
+        with self.file.unchanged():
+            frame = self.rows.select(pl.selectors.by_name(names)).collect()
+        return frame.with_columns(pl.col(pl.String).replace(self.markers, None)) if self.markers else frame
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Stored:
+    header: Table
+    parts: Sequence[Part]
+    findings: tuple[Finding, ...]
+    files: Sequence[Seen]
+    folder: TemporaryDirectory[str]
+
+    def check(self) -> None:
+        for file in self.files:
+            file.check()
+
+    def close(self) -> None:
+        self.folder.cleanup()
+
+
+def store(
+    paths: Sequence[Path],
+    reading: Reading,
+    target: str | None,
+    wanted: Sequence[str],
+    ignored: Sequence[str],
+    codes: Sequence[str] = (),
+) -> Stored:
+    """A column that reads as numbers in some chunks and as text in others is text, which costs a second parse."""
+    files, folder = [Seen.of(path) for path in paths], TemporaryDirectory(prefix="separatrix-")
+    try:
+        text: set[str] = set()
+        earlier: list[Finding] = []
+        while True:
+            spool = _Spool(Path(folder.name))
+            for file in files:
+                with file.unchanged():
+                    if (count := parquet_rows(file.path)) is not None:
+                        spool.add_parquet(file, count, reading)
+                        continue
+                    options = {"target": target, "text": {*text, *codes}, "wanted": wanted, "ignored": ignored}
+                    with closing(read_chunks(file.path, reading, **options)) as chunks:
+                        for chunk in chunks:
+                            spool.add_chunk(file, chunk, text)
+            if not (mixed := (spool.numeric & spool.textual) - text - set(ignored)):
+                break
+            text |= mixed
+            earlier += [finding for finding in spool.findings.values() if finding.kind == "text_column"]
+    except BaseException:
+        folder.cleanup()
+        raise
+    markers = () if reading.na else tuple(sorted(spool.markers))
+    parts = [part if part.file in files else replace(part, markers=markers) for part in spool.parts]
+    findings = dict.fromkeys([*earlier, *(f for f in spool.findings.values() if not _overruled(f, markers))])
+    return Stored(Table(spool.names or (), 0, None), parts, tuple(findings), files, folder)
+
+
+def _overruled(finding: Finding, markers: Sequence[str]) -> bool:
+    return finding.kind == "missing_marker" and not _made_missing(finding) and set(finding.levels) <= set(markers)
+
+
+def _made_missing(finding: Finding) -> bool:
+    return finding.kind == "missing_marker" and " as missing. " in finding.message
+
+
+class _Spool:
+    """The parts so far, and what their cells showed."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.names: tuple[str, ...] | None = None
+        self.parts: list[Part] = []
+        self.findings: dict[object, Finding] = {}
+        self.numeric: set[str] = set()
+        self.textual: set[str] = set()
+        self.markers: set[str] = set()
+
+    def add_parquet(self, file: Seen, count: int, reading: Reading) -> None:
+        if reading.na:
+            raise DataError(f"In a scan, na applies only to CSV. Write those cells of {str(file.path)!r} as nulls.")
+        self._match(file, list(pl.read_parquet_schema(file.path)))
+        self.parts += [Part(file, *run) for run in parquet_slices(file.path, count)]
+
+    def add_chunk(self, file: Seen, chunk: Chunk, text: set[str]) -> None:
+        frame, spelled = chunk.loaded.frame, chunk.loaded.spelled
+        for name in text.intersection(frame.columns):
+            if frame[name].dtype != pl.String:
+                cells = stripped(spelled[name].cast(pl.String))
+                frame = frame.with_columns(pl.when(frame[name].is_not_null()).then(cells).alias(name))
+        self._match(file, frame.columns)
+        for cells in frame:
+            if cells.count():
+                (self.textual if cells.dtype == pl.String else self.numeric).add(cells.name)
+        for finding in chunk.findings:
+            self.findings.setdefault((finding.kind, finding.columns or finding.message, finding.levels), finding)
+            self.markers.update(finding.levels if _made_missing(finding) else ())
+        frame.write_ipc(path := self.folder / f"{len(self.parts)}.arrow", compression="uncompressed")
+        self.parts.append(Part(Seen.of(path), pl.scan_ipc(path, glob=False), frame.height, chunk.place))
+
+    def _match(self, file: Seen, names: Sequence[str]) -> None:
+        self.names = tuple(names) if self.names is None else self.names
+        if odd := sorted(set(names) ^ set(self.names)):
+            raise DataError(
+                f"{str(file.path)!r} and the rows before it do not both have {quoted(odd)}. "
+                "Give files that all have the same columns."
+            )
