@@ -124,3 +124,24 @@ def test_the_schema_decides_whether_text_that_looks_like_numbers_is_a_category()
     X = np.array([["01"], ["02"], ["A"]] * 20)
     fitted = sx.LDA().fit(X, (np.arange(60) % 3 == 1) ^ (np.arange(60) % 7 == 0))
     assert_allclose(fitted.predict_proba(X[:2]), fitted.predict_proba(X)[:2])
+
+
+@pytest.mark.parametrize("estimator", [sx.LogisticRegression(), sx.LDA(shrinkage="auto"), sx.LogisticGD()], ids=repr)
+def test_a_separating_column_and_a_repeated_one_give_the_findings_of_the_array(estimator):
+    X, y, weights = table(awkward=True)
+    X[:, 8], X[:, 9] = y * (np.arange(len(y)) % 9 == 0), X[:, 1]
+    assert_same_fit(estimator, X, y, weights, 1e-7)
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
+def test_a_wide_fit_takes_an_offset_and_full_columns_that_are_far_from_zero_and_alike(l1_ratio, monkeypatch):
+    monkeypatch.setattr(limits, "WIDE_SPARSE", 0)
+    X, y, _ = table()
+    noise = np.random.default_rng(2).normal(size=(3, len(y)))
+    X[:, 4], X[:, 5] = 1e7 + y + noise[0], y + noise[0] + 0.03 * noise[1]
+    found, dense = (
+        sx.LogisticRegression(penalty=1e-3, l1_ratio=l1_ratio).fit(rows, y, offset=noise[2])
+        for rows in (sparse.csc_array(X), X)
+    )
+    assert not found.findings_
+    assert_allclose(found.coef_, dense.coef_, atol=1e-6)

@@ -1,9 +1,9 @@
 """The schema: all that is learned about a table's columns, and the terms that they become."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import accumulate, chain, pairwise, product, starmap
-from typing import Literal
+from typing import Literal, TypeVar
 
 import msgspec
 
@@ -15,6 +15,7 @@ MISSING = "(missing)"
 OTHER = "(other)"
 
 Cells = Literal["text", "number", "boolean"]
+Item = TypeVar("Item")
 
 
 class Number(msgspec.Struct, frozen=True, tag="number", omit_defaults=True, forbid_unknown_fields=True):
@@ -100,7 +101,22 @@ class Schema(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, forbid_
         if self.plain:
             return self.names
         products = (product(self[a].factors(), self[b].factors()) for a, b in self.interactions)
-        return (*(term for c in self.columns for term in c.terms()), *map(":".join, chain(*products)))
+        return (*self._by_term(self.names, lambda at: self.columns[at].terms()), *map(":".join, chain(*products)))
+
+    @cached_property
+    def _expanded(self) -> list[int]:
+        """The places of the columns that are not just one term. Only these cost work, of what may be a million."""
+        return [at for at, c in enumerate(self.columns) if type(c) is not Number or c.indicator or c.knots]
+
+    def _by_term(self, by_column: Sequence[Item], expand: Callable[[int], Iterable[Item]]) -> list[Item]:
+        """Something for each column's own terms: its item if it is just one term, and otherwise what `expand` gives."""
+        items: list[Item] = []
+        done = 0
+        for at in self._expanded:
+            items += by_column[done:at]
+            items += expand(at)
+            done = at + 1
+        return [*items, *by_column[done:]]
 
     @cached_property
     def places(self) -> tuple[range, ...]:
@@ -110,7 +126,10 @@ class Schema(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, forbid_
     @cached_property
     def widths(self) -> list[int]:
         """The number of each column's own terms."""
-        return [1 + c.indicator if type(c) is Number and not c.knots else len(c.terms()) for c in self.columns]
+        widths = [1] * len(self.columns)
+        for at in self._expanded:
+            widths[at] = len(self.columns[at].terms())
+        return widths
 
     @cached_property
     def product_places(self) -> tuple[range, ...]:
@@ -124,9 +143,11 @@ class Schema(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, forbid_
     def layout(self, labels: tuple[str, ...]) -> Layout:
         if self.plain:
             return Layout(self.names, OwnSources(self.names), (), labels)
-        pairs = list(zip(self.columns, self.places, strict=True))
-        made_of = zip([*zip(self.names), *self.interactions], self.places + self.product_places, strict=True)
-        sources = tuple(names for names, place in made_of for _ in place)
+        ends = list(accumulate(self.widths))
+        pairs = [(self.columns[at], range(ends[at] - self.widths[at], ends[at])) for at in self._expanded]
+        own = self._by_term(self.names, lambda at: [self.names[at]] * self.widths[at])
+        made_of = zip(self.interactions, self.product_places, strict=True)
+        sources = (*zip(own), *(names for names, place in made_of for _ in place))
         runs = (place[len(c.factors()) :] if isinstance(c, Number) else place for c, place in pairs)
         curves = tuple(term for c, place in pairs if isinstance(c, Number) for term in place[1 : len(c.factors())])
         return Layout(self.terms, sources, tuple(filter(None, runs)), labels, curves)

@@ -11,7 +11,7 @@ from separatrix.tables.schema import Number, Schema
 from separatrix.tables.sparse import SparseTable
 from separatrix.tables.table import Table
 
-_ENTRIES_A_TERM = 16  # in one block, so that its vectors over the terms cost little beside its entries
+_ENTRIES_A_TERM = 8  # in one block, so that its vectors over the terms cost little beside its entries
 
 
 @dataclass(frozen=True, slots=True, eq=False)
