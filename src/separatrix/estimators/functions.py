@@ -9,6 +9,8 @@ import numpy as np
 from separatrix.estimators.base import Classifier
 from separatrix.findings import DataError, warn
 from separatrix.fitting import Fit, Method
+from separatrix.sources.given import is_partitioned, partitions_of
+from separatrix.sources.parted import Parted, parted
 from separatrix.splits import plans
 from separatrix.splits.times import in_time_order
 from separatrix.tables.columns import as_levels
@@ -17,13 +19,14 @@ from separatrix.tables.labelled import Labelled
 from separatrix.tables.terms import Terms
 from separatrix.validation import curves, resampling
 from separatrix.validation.held_out import held_out
+from separatrix.validation.parted import held_out_parts
 from separatrix.validation.validate import Validation, in_row_order, small_classes
 
 
 def validate(
     estimator: Classifier,
     X: Any,
-    y: Any,
+    y: Any = None,
     cv: Any = 10,
     repeats: int = 1,
     groups: Any = None,
@@ -38,11 +41,19 @@ def validate(
     groups: rows of one group stay on one side of every split, in tuning too.
     time: each row's time. Every model then trains only on rows earlier than those that it predicts.
     """
-    job = _job(estimator, X, y, sample_weight, groups, time)
+    rows = _parted(estimator, X, y, sample_weight, cv, groups, time) if is_partitioned(X) else None
+    if rows is None:
+        job = _job(estimator, X, y, sample_weight, groups, time)
+    else:
+        job = _Job(estimator._method(rows.head), rows.outline, rows.terms, rows.given)
     plan = _plan(job, cv, repeats, seed, (X, y, groups))
     findings = small_classes(job.data, plan)
     warn(findings)
-    parts, probabilistic = held_out(job.method, job.data, job.terms, plan, seed), job.method.probabilistic
+    if rows is None:
+        parts = held_out(job.method, job.data, job.terms, plan, seed)
+    else:
+        parts = held_out_parts(job.method, rows, plan, seed)
+    probabilistic = job.method.probabilistic
     proba = in_row_order(parts, probabilistic, job.data.kept, job.count)
     return Validation(job.data.labels, proba, parts, probabilistic, (*job.data.findings, *findings))
 
@@ -103,9 +114,28 @@ class _Job:
     count: int  # the rows that were given
 
 
-def _job(estimator: Classifier, X: Any, y: Any, weights: Any, groups: Any, time: Any) -> _Job:
+def _require_ours(estimator: Classifier) -> None:
     if not isinstance(estimator, Classifier):
         raise DataError(f"This takes one of separatrix's estimators, not {type(estimator).__name__}.")
+
+
+def _parted(estimator: Classifier, X: Any, y: Any, weights: Any, cv: Any, groups: Any, time: Any) -> Parted:
+    _require_ours(estimator)
+    if groups is not None or time is not None or not isinstance(cv, int | float | np.integer):
+        raise DataError(
+            "For a scan or a Dask collection, give cv as a share or a number of folds, and no groups or time."
+        )
+    rows = parted(partitions_of(X, y, weights), estimator._terms())
+    if rows.head.offset is not None:
+        raise DataError("Validation takes no offset. Leave it out of the scan.")
+    warn(rows.head.findings)
+    return rows
+
+
+def _job(estimator: Classifier, X: Any, y: Any, weights: Any, groups: Any, time: Any) -> _Job:
+    _require_ours(estimator)
+    if is_partitioned(X):
+        raise DataError("This needs rows in memory, and not a scan or a Dask collection. Give it a sample.")
     table = as_table(X)
     if time is not None:
         ranks = as_levels(in_time_order(as_column(time, "time"), "time")).codes

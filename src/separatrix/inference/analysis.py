@@ -19,6 +19,7 @@ from separatrix.inference import discriminant, effects, hypotheses, marginal
 from separatrix.inference.coefficients import coefficient_table, refitted_coefficients
 from separatrix.inference.influence import Influence, influence_of
 from separatrix.inference.optimum import Optimum, loss_of, optimum_of
+from separatrix.inference.parted import subject_of_parts
 from separatrix.inference.precision import Precision, Request, precision_of, wants_sandwich
 from separatrix.inference.records import (
     BoxM,
@@ -40,6 +41,7 @@ from separatrix.inference.wording import NOT_CONVERGED, is_shrunk, title, why_un
 from separatrix.logistic.method import Logistic
 from separatrix.logistic.plain import identify
 from separatrix.model.model import Model
+from separatrix.sources.parted import Parted
 from separatrix.tables.labelled import Labelled
 
 GAUSSIAN = ("lda", "qda", "naive-bayes")
@@ -47,14 +49,14 @@ _QUICK = 3e8  # rows x parameters x tests, of which each takes about ten passes
 _MOST_FOR_BOX = 500  # terms
 
 
-def analyse(model: Model, fit: Fit | None, data: Labelled, request: Request | None = None) -> "Analysis":
+def analyse(model: Model, fit: Fit | None, data: Labelled | Parted, request: Request | None = None) -> "Analysis":
     """Check that the rows are the model's own, and find its standard errors. A loaded model has no `fit`.
 
     Groups in `data` make the errors cluster-robust.
     """
     request = request or Request()
     with threads:
-        subject = subject_of(model, fit, data)
+        subject = subject_of_parts(model, fit, data) if isinstance(data, Parted) else subject_of(model, fit, data)
         if isinstance(fit, GaussianFit):
             require_same(data.class_weights, fit.moments.weight, fit.moments.weight, "class sizes")
         if model.method in GAUSSIAN or not model.probabilistic:
@@ -119,6 +121,8 @@ class Analysis:
                 f"The intercept and the probabilities here are for these rows' share of events. The model's own are "
                 f"moved to a prevalence of {prevalence:g}, which changes no odds ratio."
             )
+        if subject.held_rows < len(subject.data):
+            notes.append(f"Quartiles and marginal effects are from a seeded sample of {subject.held_rows:,} rows.")
         whole = len(subject.data) if not cells else 0 if complete is None else len(complete.data)
         if cells:
             beside = f"complete_rows has the estimates from the {counted(whole, 'complete row')}{self._refit[1]}."
@@ -138,7 +142,7 @@ class Analysis:
     def odds_ratios(self) -> list[OddsRatio] | None:
         if self.coefficients is None or not self.subject.model.probabilistic:
             return None
-        return effects.odds_ratios(self.subject, self.precision, self.coefficients)
+        return effects.odds_ratios(self.subject.held, self.precision, self.coefficients)
 
     @cached_property
     def goodness(self) -> Goodness | None:
@@ -169,7 +173,7 @@ class Analysis:
     def marginal_effects(self) -> list[MarginalEffect] | None:
         if self.loss is None and self.linear is None:
             return None
-        return marginal.marginal_effects(self.subject, self.precision, self._kept)
+        return marginal.marginal_effects(self.subject.held, self.precision, self._kept)
 
     @cached_property
     def variance_inflation(self) -> list[Inflation] | None:
@@ -190,7 +194,7 @@ class Analysis:
             raise DataError(f"The model has no column {column!r}. {suggestion(column, features)}")
         if not self.subject.model.probabilistic:
             return None
-        return effects.effect_curves(self.subject, self.precision, self._typical, column)
+        return effects.effect_curves(self.subject.held, self.precision, self._typical, column)
 
     @cached_property
     def canonical(self) -> Canonical | None:
@@ -270,7 +274,7 @@ class Analysis:
 
     @cached_property
     def _typical(self) -> dict[str, float | str]:
-        return effects.typical_row(self.subject)
+        return effects.typical_row(self.subject.held)
 
     @cached_property
     def _log_dets(self) -> tuple[Floats, int] | None:

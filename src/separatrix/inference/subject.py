@@ -1,22 +1,23 @@
 """A model together with its training rows, and the checks that they belong together."""
 
 import operator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import logit
 
-from separatrix.blocks.block import Block, Floats
+from separatrix.blocks.block import Block, Floats, Mask
 from separatrix.blocks.rows import Layout, Rows
-from separatrix.findings import DataError, quoted
+from separatrix.findings import DataError, Finding, quoted
 from separatrix.fitting import Fit
 from separatrix.model.model import Model
 from separatrix.model.score import Score
 from separatrix.tables.encode import Encoder
 from separatrix.tables.frames import as_column, as_table
 from separatrix.tables.labelled import Labelled, labelled
-from separatrix.tables.schema import MISSING, Category
+from separatrix.tables.schema import MISSING, Category, Schema
 from separatrix.tables.table import Table
 
 INTERCEPT = "(intercept)"
@@ -66,18 +67,22 @@ class Subject:
         """A class's label for a table, which needs none with two classes."""
         return self.layout.labels[k] if len(self.layout.labels) > 2 else None
 
+    @property
+    def held_rows(self) -> int:
+        return len(self.data)
+
+    @property
+    def held(self) -> "Subject":
+        """The `held_rows` whose cells are in memory, for quantiles and for effects."""
+        return self
+
     def rows_of(self, table: Table) -> Rows:
         """The same labels and weights over other cells."""
         return Encoder(self.model.schema, table).rows(self.data)
 
     def filled(self) -> tuple[int, "Subject | None"]:
         """How many cells were filled in, and then the complete rows, unless they lack a class."""
-        incomplete, cells = np.zeros(len(self.data), dtype=bool), 0
-        for column in self.model.schema.columns:
-            if MISSING in column.levels if isinstance(column, Category) else column.indicator:
-                missing = self.data.table.column(column.name).missing()
-                incomplete |= missing
-                cells += int(missing.sum())
+        incomplete, cells = filled_cells(self.model.schema, self.data.table)
         if not cells:
             return 0, None
         whole = np.flatnonzero(~incomplete)
@@ -85,6 +90,17 @@ class Subject:
         if not data.class_weights.all():
             return cells, None
         return cells, Subject(self.model, data, Encoder(self.model.schema, data.table).rows(data))
+
+
+def filled_cells(schema: Schema, table: Table) -> tuple[Mask, int]:
+    """The rows in which the schema fills a cell, and the number of such cells."""
+    incomplete, cells = np.zeros(table.count, dtype=bool), 0
+    for column in schema.columns:
+        if MISSING in column.levels if isinstance(column, Category) else column.indicator:
+            missing = table.column(column.name).missing()
+            incomplete |= missing
+            cells += int(missing.sum())
+    return incomplete, cells
 
 
 def training_rows(
@@ -108,24 +124,28 @@ def training_rows(
 
 
 def subject_of(model: Model, fit: Fit | None, data: Labelled) -> Subject:
-    """Encode the rows, and refuse them unless each term has the mean that it had in training.
+    encoder = Encoder(model.schema, data.table)
+    return checked(Subject(model, replace(data, table=encoder.table), encoder.rows(data)), fit, encoder.findings)
+
+
+def checked(subject: Subject, fit: Fit | None, unseen: Sequence[Finding] = ()) -> Subject:
+    """Refuse the rows unless each term has the mean that it had in training.
 
     The fit's own score stands in for the model's, whose intercepts may have been moved since.
     """
+    model, data, rows = subject.model, subject.data, subject.rows
     if model.has_offset != (data.offset is not None):
         raise other_rows(f"the model was fitted {'with' if model.has_offset else 'without'} an offset")
     if data.label_texts() != model.class_names or not data.class_weights.all():
         raise other_rows(f"the model's classes are {quoted(model.class_names, 12)}")
-    encoder = Encoder(model.schema, data.table)
-    rows = encoder.rows(data)
     sums, sizes = rows.fold(_sums_and_sizes, operator.iadd) / data.class_weights.sum()
     same = np.abs(sums - model.average) <= _SAME_MEAN * (np.abs(model.average) + sizes)
-    if encoder.findings:
-        raise other_rows(f"{quoted(encoder.findings[0].columns)} has a level that training did not see")
+    if unseen:
+        raise other_rows(f"{quoted(unseen[0].columns)} has a level that training did not see")
     if not same.all():
         raise other_rows(f"the mean of {quoted(rows.layout.names(np.flatnonzero(~same)), 3)} is not what it was")
     score = _before_prevalence(model, data) if fit is None else fit.score
-    return Subject(replace(model, score=score), replace(data, table=encoder.table), rows)
+    return replace(subject, model=replace(model, score=score))
 
 
 def _before_prevalence(model: Model, data: Labelled) -> Score:
