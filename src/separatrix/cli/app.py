@@ -50,6 +50,7 @@ def fit(
     out: o.Folder = None,
     no_validate: o.NoValidate = False,
     no_report: o.NoReport = False,
+    scheduler: o.Scheduler = None,
     model: o.Models = None,
     positive: o.Positive = None,
     feature: o.Features = None,

@@ -60,6 +60,7 @@ Split = Annotated[str | None, _validation("60/20/20", "Shares for training, vali
 Test = Annotated[Path | None, _validation("FILE", "Measure the final model on this table.")]
 Seed = Annotated[int, _validation("N", "The seed of the folds. Default: 0.")]
 By = Annotated[str | None, _validation("COLUMN", "Report performance for each of its values.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Fit a Parquet file on this Dask cluster.")]
 
 Threshold = Annotated[float | None, _decisions("P", "Predict the event from this probability up.")]
 CostRatio = Annotated[float | None, _decisions("C", "Set the threshold so: a missed event costs C false alarms.")]

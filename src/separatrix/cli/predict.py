@@ -2,19 +2,25 @@
 
 import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from separatrix.blocks.block import Floats
+from separatrix.cli.predict_long import Predict, csv_pieces, spool, write_spooled
 from separatrix.cli.terminal import literal, mistakes, show_findings
 from separatrix.files import PathLike
 from separatrix.findings import DataError, Finding, quoted
 from separatrix.model.model import Model, load
 from separatrix.model.reasons import reason_columns, reason_count, reason_headings
 from separatrix.model.score import softmax
+from separatrix.sources.chunks import Chunk
+from separatrix.sources.streaming import is_long, stream
 from separatrix.tables.read import Loaded, Reading, read_table
 from separatrix.tables.write import write_csv, write_frame, writer_for
 
@@ -32,24 +38,40 @@ def run_predict(
         if out is not None and out.resolve() in (Path(data).resolve(), Path(model_path).resolve()):
             raise DataError(f"--out would overwrite the input {str(out)!r}. Choose another file.")
         kept = keep or model.identifiers
-        loaded = read_table(data, reading, text=kept, schema=model.schema, wanted=keep or (), ignored=kept)
+        roles: dict[str, Any] = {"text": kept, "schema": model.schema, "wanted": keep or (), "ignored": kept}
+        if is_long(data):
+            predict = partial(predictions, model, keep=keep or (), reasons=reasons)
+            with stream(Path(data), reading, **roles) as chunks:
+                _predict_long(chunks, predict, out)
+            return
+        loaded = read_table(data, reading, **roles)
         frame, findings = predictions(model, loaded, keep or (), reasons)
         show_findings([*loaded.findings, *findings])
     with mistakes():
         if out is None:
-            _print(frame)
+            write_csv(frame, content := io.BytesIO())
+            _print(content.getvalue())
         else:
             write_frame(frame, out)
 
 
-def _print(frame: pl.DataFrame) -> None:
+def _predict_long(chunks: Iterator[Chunk], predict: Predict, out: Path | None) -> None:
+    with TemporaryDirectory(prefix="separatrix-") as folder:
+        files, findings = spool(chunks, predict, Path(folder))
+        show_findings(findings)
+        if out is not None:
+            write_spooled(files, out)
+            return
+        for piece in csv_pieces(files):
+            _print(piece)
+
+
+def _print(content: bytes) -> None:
     """CSV in UTF-8 whatever the locale. Only on a terminal are control codes spelled out."""
-    content = io.BytesIO()
-    write_csv(frame, content)
     if sys.stdout.isatty():
-        print("\n".join(literal(line).plain for line in content.getvalue().decode().split("\n")), end="")
+        print("\n".join(literal(line).plain for line in content.decode().split("\n")), end="")
     else:
-        sys.stdout.buffer.write(content.getbuffer())
+        sys.stdout.buffer.write(content)
 
 
 def predictions(model: Model, loaded: Loaded, keep: Sequence[str], reasons: int) -> tuple[pl.DataFrame, list[Finding]]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from separatrix.blocks.block import Floats
 from separatrix.findings import DataError
 from separatrix.metrics.decisions import confusion, decide
 from separatrix.metrics.estimate import Estimate
@@ -35,11 +36,10 @@ def check_decision(prepared: Prepared, options: Options) -> None:
         for_sensitivity(np.array([True]), np.ones(1), None, options.sensitivity)
 
 
-def prevalence_shift(prepared: Prepared, options: Options) -> float:
+def prevalence_shift(prepared: Prepared, options: Options, weights: Floats) -> float:
     """What to add to the event's log-odds so that it has its true share, where the rows were sampled by class."""
     if options.prevalence is None or prepared.positive is None:
         return 0.0
-    weights = prepared.data.class_weights
     sampled = weights[prepared.positive] / weights[1 - prepared.positive]
     return math.log(options.prevalence / (1 - options.prevalence) / sampled)
 

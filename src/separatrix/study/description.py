@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from separatrix.blocks.block import Floats, Ints
 from separatrix.findings import Finding
@@ -40,6 +41,12 @@ def describe(
     ]
     sampled = MOST_ROWS if any(len(rows) > MOST_ROWS for rows in members) else None
     return Data(given, weights, sum(missing), model.schema.missing, columns, sampled, set_aside)
+
+
+def with_missing(data: Data, missing: Mapping[str, int]) -> Data:
+    """A description of a sample, with each column's missing cells in all the rows."""
+    columns = [replace(column, missing=missing[column.name]) for column in data.columns]
+    return replace(data, missing_cells=sum(missing.values()), columns=columns)
 
 
 def unused_columns(

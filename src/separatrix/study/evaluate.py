@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
@@ -16,7 +16,7 @@ from separatrix.model.reasons import event_place
 from separatrix.model.score import log_softmax
 from separatrix.plot.reading import model_of
 from separatrix.study.decision import at_threshold
-from separatrix.study.description import describe, unused_columns
+from separatrix.study.description import describe, unused_columns, with_missing
 from separatrix.study.drift import NO_PROFILE, TRAINING_ROWS, drift
 from separatrix.study.judgement import judge, no_skill
 from separatrix.study.options import Options, options_from
@@ -33,6 +33,9 @@ from separatrix.tables.labelled import Labelled
 from separatrix.tables.table import Table
 from separatrix.validation.held_out import HeldOut
 from separatrix.validation.validate import mean_metrics
+
+if TYPE_CHECKING:
+    from separatrix.study.long_evaluation import Scored
 
 _READING = ("separator", "decimal", "encoding", "sheet", "skip_rows", "na")
 
@@ -72,7 +75,8 @@ def evaluate(model: Any, data: Any, weights: str | None = None, by: str | None =
 def examine(model: Model, data: Any, options: Options) -> Evaluation:
     if model.has_offset:
         raise DataError("The model was fitted with an offset, which a table does not give. Use sx.metrics instead.")
-    source = load_source(data, options, model.schema)
+    long = _scored(model, data, options)
+    source = load_source(data, options, model.schema) if long is None else long.source
     table = source.table
     if options.by is not None:
         table.require(options.by, "subgroup column")
@@ -80,25 +84,31 @@ def examine(model: Model, data: Any, options: Options) -> Evaluation:
     rows = new_rows(source, model, options.weights, groups)
     judged = replace(model, positive=event_place(model)) if len(model.classes) == 2 else model
     with threads:
-        scores, surprises = model.apply(rows.table, log_softmax if model.probabilistic else np.asarray)
+        if long is None:
+            scores, surprises = model.apply(rows.table, log_softmax if model.probabilistic else np.asarray)
+            cells, names = rows, table.names
+        else:
+            scores, surprises = long.scores, []
+            cells, names = new_rows(long.sample, model, options.weights), long.sample.table.names
         held = HeldOut(np.arange(len(rows)), rows.classes, rows.weights, rows.groups, scores)
         performance = mean_metrics([held], model.probabilistic) | at_threshold(judged, 0.0, [held])
-        moved, drifted = (None, [NO_PROFILE]) if model.profile is None else drift(model, model.profile, rows)
+        moved, drifted = (None, [NO_PROFILE]) if model.profile is None else drift(model, model.profile, cells)
         subgroups, unsplit = None, list[Finding]()
         if options.by is not None:
             column = rows.table.column(options.by)
             subgroups, unsplit = by_subgroup(judged, 0.0, held, options.by, column, model.identifiers)
         findings = [*source.findings, *rows.findings, *surprises, *_absent(rows), *drifted, *unsplit]
-        unused = unused_columns(table.names, model, (), options.roles, "not used by the model")
+        unused = unused_columns(names, model, (), options.roles, "not used by the model")
+        described = describe(model, cells, table.count, options.weights, unused, options.seed)
         shown, no_model = shareable(model, _smallest_class(model))
         record = msgspec.structs.replace(
             headline_results(judged, rows, Evidence("held out", rows, [held], performance)),
             kind="evaluation",
             basis="apparent" if TRAINING_ROWS in drifted else "held out",
-            findings=discreet(findings, model, table.names),
+            findings=discreet(findings, model, names),
             baseline=no_skill(held, list(performance)),
             groups=groups,
-            data=describe(model, rows, table.count, options.weights, unused, options.seed),
+            data=described if long is None else with_missing(described, long.missing),
             judgement=judge(judged, 0.0, held, None),
             subgroups=subgroups,
             drift=moved,
@@ -107,6 +117,16 @@ def examine(model: Model, data: Any, options: Options) -> Evaluation:
             provenance=provenance(["evaluate", "model.json"], data, table, options, model),
         )
     return Evaluation(model, record, findings)
+
+
+def _scored(model: Model, data: Any, options: Options) -> "Scored | None":
+    """A file that is too large to read whole is scored as it goes by."""
+    if not isinstance(data, str | os.PathLike):
+        return None
+    from separatrix.sources.streaming import is_large
+    from separatrix.study.long_evaluation import scored
+
+    return scored(model, Path(data), options) if is_large(data) else None
 
 
 def _repeats(table: Table, name: str) -> bool:

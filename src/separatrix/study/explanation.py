@@ -41,7 +41,8 @@ def explanation(outcome: Outcome, sample: Labelled) -> tuple[Explanation, list[F
         rows, terms, left_out = _complete(outcome)
     except DataError as error:
         return Explanation(_effects(outcome, sample, None), None, None, [f"There is no odds-ratio table. {error}"]), []
-    same = outcome.chosen.name == "logistic" and not left_out and len(rows) == len(outcome.prepared.data)
+    every_row = outcome.whole is None and len(rows) == len(outcome.prepared.data)
+    same = outcome.chosen.name == "logistic" and not left_out and every_row
     try:
         fitted = outcome.fitted if same else fit_model(Logistic(), rows, terms, outcome.options.seed)
         analysis, odds = _odds(outcome, fitted, rows, left_out)

@@ -48,6 +48,7 @@ class Options:
 
     validate: bool = True
     report: bool = True
+    scheduler: str | None = None
 
     separator: str | None = None
     decimal: str | None = None

@@ -1,5 +1,6 @@
 """The main job: compare candidates on shared folds, refit the best on all rows, and say how good it is."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -10,6 +11,7 @@ from separatrix.fitting import Fit, Fitted, fit_fold, fit_model
 from separatrix.metrics.estimate import Estimate
 from separatrix.model.model import Model
 from separatrix.model.score import log_softmax
+from separatrix.sources.parted import Parted
 from separatrix.splits.plans import holdout
 from separatrix.study.candidates import Entry, check_names, entry
 from separatrix.study.checks import few_events, heavy_missingness, shared_subjects, untested_classes
@@ -21,6 +23,9 @@ from separatrix.study.source import Source, load_source
 from separatrix.tables.labelled import Labelled
 from separatrix.validation.held_out import HeldOut, predictions
 from separatrix.validation.validate import mean_metrics
+
+# Fits the chosen method to all the rows that a study's are a sample of, given the sample's own model.
+Refit = Callable[[Prepared, Entry, Model], tuple[Fitted[Fit], Parted]]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -47,9 +52,10 @@ class Outcome:
     shift: float  # in the event's log-odds, for its true prevalence
     evidence: Evidence | None
     findings: list[Finding]
+    whole: Parted | None = None  # the rows that were fitted, where `prepared` has only a sample of them
 
 
-def run(source: Source, options: Options, progress: Progress = lambda *_: None) -> Outcome:
+def run(source: Source, options: Options, progress: Progress = lambda *_: None, refit: Refit | None = None) -> Outcome:
     check_names(options.model)
     if not options.validate and len(set(options.model)) > 1:
         raise DataError("Without validation there is no way to choose among models. Name one, or validate.")
@@ -65,8 +71,13 @@ def run(source: Source, options: Options, progress: Progress = lambda *_: None) 
         chosen = entry(next(iter(options.model), "logistic"), data, prepared.terms, options.knots, tuned=False)
     progress(f"Fitting {chosen.name}", 0, 1)
     fitted = fit_model(chosen.method, data, chosen.terms, options.seed)
+    whole = None
+    if refit is not None:
+        progress(f"Fitting {chosen.name} to all rows", 0, 1)
+        fitted, whole = refit(prepared, chosen, fitted.model)
     model = replace(fitted.model, method=chosen.name, positive=prepared.positive, identifiers=prepared.identifiers)
-    shift, out_of_fold = prevalence_shift(prepared, options), contest.predictions[contest.winner] if contest else []
+    shift = prevalence_shift(prepared, options, (whole or data).class_weights)
+    out_of_fold = contest.predictions[contest.winner] if contest else []
     evidence = None
     if options.test is not None:
         evidence = _on_test_table(model, prepared, options)
@@ -81,7 +92,8 @@ def run(source: Source, options: Options, progress: Progress = lambda *_: None) 
     if evidence is not None:
         evidence.performance.update(at_threshold(model, shift, evidence.repeats))
     findings = [
-        *prepared.findings,
+        *(finding for finding in prepared.findings if whole is None or finding not in data.findings),
+        *(whole.head.findings if whole else ()),
         *(contest.findings if contest else ()),
         *(finding for finding in fitted.findings if finding.kind != "linear_spline" or chosen.name != "splines"),
         *few_events(data, model.schema),
@@ -89,7 +101,7 @@ def run(source: Source, options: Options, progress: Progress = lambda *_: None) 
         *(evidence.findings if evidence else ()),
         *(untested_classes(evidence.data, evidence.repeats[0].classes) if evidence else ()),
     ]
-    return Outcome(options, prepared, contest, chosen, fitted, model, shift, evidence, findings)
+    return Outcome(options, prepared, contest, chosen, fitted, model, shift, evidence, findings, whole)
 
 
 def _on_test_table(model: Model, prepared: Prepared, options: Options) -> Evidence:

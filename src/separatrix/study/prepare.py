@@ -18,7 +18,7 @@ from separatrix.tables.columns import Column, Levels, Numbers, as_levels, label_
 from separatrix.tables.labelled import Labelled, labelled
 from separatrix.tables.spellings import merged_finding, plain_spelling, usual_spellings
 from separatrix.tables.table import Table
-from separatrix.tables.terms import Missing, Terms
+from separatrix.tables.terms import DEFAULT_TERMS, Missing, Terms
 
 _MOST_NUMERIC_CLASSES = 30  # a numeric target with more values is taken for a measurement
 _EVENT_PAIRS = ({"0", "1"}, {"-1", "1"}, {"false", "true"}, {"no", "yes"}, {"n", "y"})
@@ -96,6 +96,19 @@ def new_rows(source: Source, model: Model, weights: str | None, groups: str | No
     """Labelled rows on which to test a model. Their labels are matched to its classes, whatever their type."""
     table = source.table
     target = as_levels(table.column(table.require(model.target, "target column")))
+    classes = matched_labels(table, target, model)
+    return labelled(
+        table,
+        classes,
+        name=model.target,
+        weights=None if weights is None else table.column(table.require(weights, "weight column")),
+        groups=_subjects(table, groups),
+        labels=model.classes,
+    )
+
+
+def matched_labels(table: Table, target: Levels, model: Model) -> Levels:
+    """The target as the model's classes."""
     exact = {label_text(label): place for place, label in enumerate(model.classes)}
     plain = {plain_spelling(level_text(label)): place for place, label in enumerate(model.classes)}
     places = [exact.get(label_text(v), plain.get(plain_spelling(level_text(v)), -2)) for v in target.values]
@@ -106,14 +119,7 @@ def new_rows(source: Source, model: Model, weights: str | None, groups: str | No
             f"Row {table.row_number(row):,} has the label {label_text(target.values[target.codes[row]])!r}, but the "
             f"model's classes are {quoted(model.class_names, 12)}. Correct the label, or leave such rows out."
         )
-    return labelled(
-        table,
-        Levels(codes, model.classes),
-        name=model.target,
-        weights=None if weights is None else table.column(table.require(weights, "weight column")),
-        groups=_subjects(table, groups),
-        labels=model.classes,
-    )
+    return Levels(codes, model.classes)
 
 
 def _target(table: Table, options: Options) -> tuple[Column, list[Finding]]:

@@ -51,7 +51,7 @@ def _flags(options: Options, skipped: Sequence[str]) -> Iterator[str]:
     for field in fields(options):
         name, value = field.name, getattr(options, field.name)
         flag = f"--{name.replace('_', '-')}"
-        if value is None or name in skipped:
+        if value is None or name in (*skipped, "scheduler"):
             continue
         if name in ("validate", "report"):
             yield from [f"--no-{name}"] * (not value)

@@ -2,13 +2,16 @@
 
 import os
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from separatrix.findings import Finding
 from separatrix.study.options import Options
 from separatrix.tables.frames import as_table
 from separatrix.tables.schema import Schema
 from separatrix.tables.table import Table
+
+if TYPE_CHECKING:
+    from separatrix.tables.read import Reading
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -22,19 +25,26 @@ def load_source(data: Any, options: Options, schema: Schema | None = None) -> So
     """Given a model's schema, its columns are read as it says."""
     if not isinstance(data, str | os.PathLike):
         return Source(as_table(data))
-    from separatrix.tables.read import Reading, read_table
+    from separatrix.tables.read import read_table
 
-    reading = Reading(
+    loaded = read_table(data, reading_of(options), schema=schema, **reader_keywords(options))
+    return Source(loaded.table, loaded.findings, loaded.ambiguous_dates)
+
+
+def reading_of(options: Options) -> "Reading":
+    from separatrix.tables.read import Reading
+
+    return Reading(
         options.separator, options.decimal, options.encoding, options.sheet, options.skip_rows, tuple(options.na)
     )
+
+
+def reader_keywords(options: Options) -> dict[str, Any]:
+    """What the options tell `read_table` about the columns."""
     named = (*options.feature, *options.ignore, *options.categorical, *options.allow, *options.spline, options.by)
-    loaded = read_table(
-        data,
-        reading,
+    return dict(  # noqa: C408  they are keywords
         target=options.target,
         text=[name for name in (*options.categorical, options.groups) if name is not None and name != options.target],
-        schema=schema,
         wanted=[name for name in (*options.roles.values(), *named) if name is not None],
         ignored=options.ignore,
     )
-    return Source(loaded.table, loaded.findings, loaded.ambiguous_dates)

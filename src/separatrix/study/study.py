@@ -1,5 +1,6 @@
 """`sx.fit`, and the study that it gives back."""
 
+import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,7 @@ from separatrix.model.model import Model
 from separatrix.model.profile import profile
 from separatrix.study.contest import Progress
 from separatrix.study.options import Options, options_from
-from separatrix.study.outcome import run
+from separatrix.study.outcome import Outcome, run
 from separatrix.study.results import Results, gather
 from separatrix.study.sample import sample_size, sampled
 from separatrix.study.source import load_source
@@ -79,7 +80,20 @@ def fit(data: Any, target: str, **options: Any) -> Study:
 
 
 def conduct(data: Any, options: Options, progress: Progress = lambda *_: None) -> Study:
-    outcome = run(load_source(data, options), options, progress)
+    if isinstance(data, str | os.PathLike) or options.scheduler is not None:
+        from separatrix.sources.streaming import is_large
+
+        if options.scheduler is not None or is_large(data):
+            from separatrix.study.large import counted_in_full, opened
+
+            with opened(data, options) as (source, refit):
+                outcome = run(source, options, progress, refit)
+                study = _study(outcome, data, options, progress)
+            return replace(study, record=counted_in_full(study.record, outcome))
+    return _study(run(load_source(data, options), options, progress), data, options, progress)
+
+
+def _study(outcome: Outcome, data: Any, options: Options, progress: Progress) -> Study:
     sample = sampled(outcome.prepared.data, sample_size(len(outcome.model.features)), options.seed)
     outcome = replace(outcome, model=replace(outcome.model, profile=profile(outcome.model, sample)))
     return Study(outcome.model, *gather(outcome, data, progress))

@@ -1,0 +1,56 @@
+"""`predict` for a long file. Predictions wait in temporary files, so that a late error leaves no output."""
+
+import io
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from separatrix.files import replacing
+from separatrix.findings import DataError, Finding
+from separatrix.sources.chunks import Chunk
+from separatrix.sources.partitions import located
+from separatrix.sources.streaming import first_of_each
+from separatrix.tables.read import Loaded
+from separatrix.tables.write import write_csv, write_frame
+
+Predict = Callable[[Loaded], tuple[pl.DataFrame, list[Finding]]]
+
+_SHEET_ROWS = 1 << 20
+
+
+def spool(chunks: Iterator[Chunk], predict: Predict, folder: Path) -> tuple[list[Path], list[Finding]]:
+    files: list[Path] = []
+    findings = []
+    for chunk in chunks:
+        with located(chunk.place):
+            frame, found = predict(chunk.loaded)
+        files.append(folder / f"{len(files)}.arrow")
+        frame.write_ipc(files[-1], compression="uncompressed")
+        findings += [*chunk.findings, *chunk.placed(found)]
+    return files, first_of_each(findings)
+
+
+def csv_pieces(files: Sequence[Path]) -> Iterator[bytes]:
+    """The predictions as CSV, with one header."""
+
+    def text(frame: pl.DataFrame) -> bytes:
+        write_csv(frame, content := io.BytesIO())
+        return content.getvalue()
+
+    for place, frame in enumerate(map(pl.read_ipc, files)):
+        yield text(frame)[len(text(frame.clear())) if place else 0 :]
+
+
+def write_spooled(files: Sequence[Path], out: Path) -> None:
+    rows = pl.concat([pl.scan_ipc(file, glob=False) for file in files], how="vertical_relaxed", parallel=False)
+    if out.suffix.lower() == ".xlsx":
+        if (frame := rows.head(_SHEET_ROWS).collect()).height == _SHEET_ROWS:
+            raise DataError("A sheet cannot hold so many rows. Write CSV or Parquet.")
+        write_frame(frame, out)
+        return
+    with replacing(out) as draft, draft.open("wb") as file:
+        if out.suffix.lower() == ".csv":
+            file.writelines(csv_pieces(files))
+        else:
+            rows.sink_parquet(file)

@@ -1,0 +1,65 @@
+"""`predict` and `evaluate` give in parts what they give on the whole file."""
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from typer.testing import CliRunner
+
+import separatrix as sx
+from separatrix.cli.app import app
+from separatrix.study.evaluate import evaluate
+from tests.support.partitioned import awkward
+
+
+def run(*words):
+    return CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
+
+
+@pytest.fixture(params=["csv", "parquet"])
+def files(request, tmp_path):
+    frame = awkward("missing").with_columns(w=pl.int_range(600) % 3, note=pl.format("=n{}", pl.int_range(600)))
+    frame = frame.with_columns(pl.col("flag").cast(int))
+    sx.fit(frame[:500], "y", ignore=["w", "note"], validate=False).save(tmp_path / "model")
+    getattr(frame, f"write_{request.param}")(path := tmp_path / f"t.{request.param}")
+    return tmp_path / "model", path
+
+
+def test_predict(files, tmp_path, shrink, scratch):
+    words = ("predict", *files, "--keep", "note", "--reasons", 1)
+    run(*words, "--out", tmp_path / "whole.parquet")
+    whole = run(*words)
+    shrink()
+    parts = run(*words)
+    assert_frame_equal(*(pl.read_csv(done.stdout_bytes) for done in (parts, whole)), abs_tol=1e-12, rel_tol=0)
+    assert "'early'" in parts.stderr
+    assert "counting" in parts.stderr
+    for form in ("parquet", "csv", "xlsx"):
+        assert run(*words, "--out", tmp_path / f"parts.{form}").exit_code == 0
+    assert_frame_equal(pl.read_parquet(tmp_path / "parts.parquet"), pl.read_parquet(tmp_path / "whole.parquet"))
+    assert (tmp_path / "parts.csv").read_bytes() == parts.stdout_bytes
+    assert not list(scratch.iterdir())
+
+
+def test_a_late_error_leaves_no_predictions(files, tmp_path, small_parts, scratch):
+    frame = awkward("missing")
+    frame[590, "c"] = float("inf")
+    frame.write_parquet(tmp_path / "bad.parquet")
+    for more in ((), ("--out", tmp_path / "p.csv")):
+        done = run("predict", files[0], tmp_path / "bad.parquet", *more)
+        assert (done.exit_code != 0, done.stdout, "infinite" in done.stderr) == (True, "", True)
+    assert not (tmp_path / "p.csv").exists()
+    assert not list(scratch.iterdir())
+
+
+def test_evaluate(files, shrink):
+    whole = evaluate(*files, weights="w", by="kind").results
+    shrink()
+    found = evaluate(*files, weights="w", by="kind")
+    parts = found.results
+    assert {"sampled_study", "unseen_level"} <= {finding.kind for finding in found.findings}
+    assert (parts["rows"], parts["class_counts"]) == (whole["rows"], whole["class_counts"])
+    for name in ("rows_given", "missing_cells", "set_aside"):
+        assert parts["data"][name] == whole["data"][name]
+    for name, figure in whole["performance"].items():
+        assert parts["performance"][name] == pytest.approx(figure)
+    assert "seeded sample of 300" in found.report
