@@ -96,7 +96,7 @@ def _log_loss(table: Table, theta: Floats) -> float:
     return -sum(float(w @ log_p[y, np.arange(len(y))]) for _, w, y, log_p in _scored(table, theta))
 
 
-def _derivatives(table: Table, theta: Floats) -> tuple[Floats, Floats]:
+def derivatives(table: Table, theta: Floats) -> tuple[Floats, Floats]:
     """g_k = sum w (p_k - y_k) x and H_kl = sum w p_k (1[k = l] - p_l) x x', flattened like theta."""
     classes, terms = theta.shape
     gradient, hessian = np.zeros(theta.shape), np.zeros((classes, terms, classes, terms))
@@ -115,7 +115,7 @@ def _least_log_loss(table: Table) -> float:
     theta = np.zeros((table.recipe.classes - 1, table.recipe.columns + 1))
     loss = _log_loss(table, theta)
     for _ in range(NEWTON_STEPS):
-        gradient, hessian = _derivatives(table, theta)
+        gradient, hessian = derivatives(table, theta)
         step = np.linalg.solve(hessian, gradient)
         if gradient @ step < LOSS_TOLERANCE * 1e-4:
             return loss

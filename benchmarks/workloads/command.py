@@ -50,7 +50,7 @@ def _written(variant: Variant) -> Csv:
     return csv
 
 
-def _run(command: list[str]) -> None:
+def run_process(command: list[str]) -> None:
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         raise RuntimeError(f"Exit status {done.returncode}: {done.stderr}")
@@ -63,7 +63,7 @@ def _our_command(csv: Csv) -> list[str]:
     return [str(program), "fit", str(csv.file), *options, *weights, "--out", str(csv.our_model.parent)]
 
 
-def _run_here(command: list[str]) -> None:
+def run_here(command: list[str]) -> None:
     """Run a Python program in this process, where the profiler can see it."""
     sys.argv = command
     with suppress(SystemExit), redirect_stdout(StringIO()):
@@ -83,7 +83,7 @@ def _our_coefficients(csv: Csv, _: None) -> Floats:
 
 def _script(engine: str, solver: str, tol: float, csv: Csv) -> Call:
     arguments = (SCRIPT, csv.file, csv.peer_model, engine, solver, tol)
-    return partial(_run, [sys.executable, "-P", *map(str, arguments)])
+    return partial(run_process, [sys.executable, "-P", *map(str, arguments)])
 
 
 def _peers(_: Csv) -> list[Contestant[Csv]]:
@@ -105,10 +105,10 @@ WORKLOADS = (
         title="CSV of 1M x 50 to model.json, whole process",
         goal=3,
         data=_written,
-        ours=Contestant("separatrix", {"": lambda csv: partial(_run, _our_command(csv))}, _our_coefficients),
+        ours=Contestant("separatrix", {"": lambda csv: partial(run_process, _our_command(csv))}, _our_coefficients),
         peers=_peers,
         check=lambda csv: log_loss_check(csv.table),
         skips=frozenset({"float32", "column-major", "pandas", "polars"}),
-        profiled=Contestant("separatrix", {"": lambda csv: partial(_run_here, _our_command(csv))}, _our_coefficients),
+        profiled=Contestant("separatrix", {"": lambda csv: partial(run_here, _our_command(csv))}, _our_coefficients),
     ),
 )

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, ndtri
 
-from benchmarks.checks import _derivatives, log_loss_check
+from benchmarks.checks import derivatives, log_loss_check
 from benchmarks.data import Floats, Recipe, Table, allowance, repeated, tables
 from benchmarks.estimators import either_precision
 from benchmarks.workload import Call, Check, Contestant, Workload, ladder
-from benchmarks.workloads.logistic import GRADIENT_TOLERANCES, MAX_ITER, STEP_TOLERANCES, _codes
+from benchmarks.workloads.logistic import GRADIENT_TOLERANCES, MAX_ITER, STEP_TOLERANCES, class_codes
 
 ERROR_TOLERANCE = 1e-4  # of a standard error, as a share of it
 END_TOLERANCE = 1e-4  # of a coefficient and the ends of its interval, in standard errors
@@ -40,7 +40,7 @@ def _glum(solver: str, tol: float, table: Table) -> Call:
     options = {"family": "binomial", "alpha": 0, "solver": solver, "gradient_tol": tol, "max_iter": MAX_ITER}
 
     def call() -> Answer:
-        X, y = repeated(features, _codes(labels), table.weights)
+        X, y = repeated(features, class_codes(labels), table.weights)
         fitted = GeneralizedLinearRegressor(**options).fit(X, y)
         errors = fitted.std_errors(X, y, dispersion=1.0, robust=False, expected_information=True)
         unadjusted = errors * np.sqrt(1 - len(errors) / len(y))  # it multiplies the covariance by n / (n - k)
@@ -57,7 +57,7 @@ def _statsmodels(method: str, tol: float, table: Table) -> Call:
     features, labels = table.features(), table.labels()
 
     def call() -> Answer:
-        X, y = repeated(features, _codes(labels), table.weights)
+        X, y = repeated(features, class_codes(labels), table.weights)
         unfitted = model(y, np.column_stack([np.ones(len(y)), X]), check_rank=False, hasconst=True)
         fitted = unfitted.fit(method=method, maxiter=MAX_ITER, disp=False, **stop)
         return np.atleast_2d(np.transpose(fitted.params)), np.atleast_2d(np.transpose(fitted.bse))
@@ -87,7 +87,7 @@ def _errors_check(table: Table) -> Check:
 
     def error(answer: Answer) -> float:
         theta, errors = answer
-        information = _derivatives(table, np.asarray(theta, dtype=np.float64))[1] * table.row_weights().sum()
+        information = derivatives(table, np.asarray(theta, dtype=np.float64))[1] * table.row_weights().sum()
         gap = np.abs(errors.ravel() / np.sqrt(np.linalg.inv(information).diagonal()) - 1).max()
         return float(np.max([loss.error(theta) / loss.tolerance, gap / ERROR_TOLERANCE]))
 

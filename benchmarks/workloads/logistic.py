@@ -22,7 +22,7 @@ def _coefficients(table: Table, fitted: Any) -> Floats:
     return contrasts(np.atleast_1d(fitted.intercept_), np.atleast_2d(fitted.coef_))
 
 
-def _codes(labels: Any) -> Any:
+def class_codes(labels: Any) -> Any:
     """Classes as numbers, for the peers that take nothing else."""
     return labels if labels.dtype.kind == "i" else np.unique(labels, return_inverse=True)[1]
 
@@ -49,7 +49,7 @@ def _glum(solver: str, tol: float, table: Table) -> Call:
 
     X, y = table.features(), table.labels()
     options = {"family": "binomial", "alpha": 0, "solver": solver, "gradient_tol": tol, "max_iter": MAX_ITER}
-    return lambda: GeneralizedLinearRegressor(**options).fit(X, _codes(y), sample_weight=table.weights)
+    return lambda: GeneralizedLinearRegressor(**options).fit(X, class_codes(y), sample_weight=table.weights)
 
 
 def _statsmodels(method: str, tol: float, table: Table) -> Call:
@@ -60,7 +60,7 @@ def _statsmodels(method: str, tol: float, table: Table) -> Call:
     features, labels = table.features(), table.labels()
 
     def call() -> Any:
-        X, y = repeated(features, _codes(labels), table.weights)
+        X, y = repeated(features, class_codes(labels), table.weights)
         unfitted = model(y, np.column_stack([np.ones(len(y)), X]), check_rank=False, hasconst=True)
         return unfitted.fit(method=method, maxiter=MAX_ITER, disp=False, skip_hessian=True, **stop)
 
@@ -76,7 +76,7 @@ def _statsmodels_glm(tol: float, table: Table) -> Call:
 
     def call() -> Any:
         design = np.column_stack([np.ones(len(y)), X])
-        unfitted = GLM(_codes(y), design, Binomial(), freq_weights=table.weights, hasconst=True)
+        unfitted = GLM(class_codes(y), design, Binomial(), freq_weights=table.weights, hasconst=True)
         return unfitted.fit(tol=tol, tol_criterion="params")
 
     return call

@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.data import Recipe, Table, tables
 from benchmarks.workload import PLAIN, Call, Check, Contestant, Variant, Workload
-from benchmarks.workloads.command import DECIMALS, Csv, _run, _run_here
+from benchmarks.workloads.command import DECIMALS, Csv, run_here, run_process
 
 SCRIPT = Path(__file__).parent.parent / "study_script.py"
 MOST_PAGE_BYTES = 2_000_000
@@ -55,7 +55,7 @@ def _our_loss(csv: Csv, _: None) -> float:
 
 
 def _script(solver: str, jobs: int, csv: Csv) -> Call:
-    return partial(_run, [sys.executable, "-P", *map(str, (SCRIPT, csv.file, csv.peer_model, solver, jobs))])
+    return partial(run_process, [sys.executable, "-P", *map(str, (SCRIPT, csv.file, csv.peer_model, solver, jobs))])
 
 
 def _peers(csv: Csv) -> list[Contestant[Csv]]:
@@ -91,11 +91,11 @@ def _workload(key: str, size: str, make: Callable[[Variant], Table]) -> Workload
         title=f"Default fit with its report, {size}, whole process",
         goal=3,
         data=partial(_written, make),
-        ours=Contestant("separatrix", {"": lambda csv: partial(_run, _our_command(csv))}, _our_loss),
+        ours=Contestant("separatrix", {"": lambda csv: partial(run_process, _our_command(csv))}, _our_loss),
         peers=_peers,
         check=_check,
         skips=frozenset({"float32", "column-major", "pandas", "polars"}),
-        profiled=Contestant("separatrix", {"": lambda csv: partial(_run_here, _our_command(csv))}, _our_loss),
+        profiled=Contestant("separatrix", {"": lambda csv: partial(run_here, _our_command(csv))}, _our_loss),
     )
 
 

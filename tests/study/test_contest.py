@@ -159,3 +159,15 @@ def test_gaussian_models_are_skipped_where_a_few_rows_lack_most_measurements():
 
     assert skipped(2) == {"lda", "qda"}
     assert not skipped(40)
+
+
+def test_splines_on_many_rows_come_near_the_true_curve():
+    world = World(3, 40_000, 3, 3.0, shape="curve")
+    new = world.draw(20_000, 1)
+    losses = {
+        name: log_loss(new["y"], fitted(world, model=name, validate=False).model.predict_proba(new))
+        for name in ("ridge", "splines")
+    }
+    X, names = world.draw(40_000, 0), new.columns[:3]
+    free = sx.LogisticRegression(terms=sx.Terms(splines=names, knots=5)).fit(X[names], X["y"])
+    assert losses["splines"] < log_loss(new["y"], free.predict_proba(new)) + 0.001 < losses["ridge"] - 0.01

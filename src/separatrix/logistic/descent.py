@@ -25,7 +25,7 @@ from separatrix.blocks.rows import Rows
 from separatrix.findings import DataError, Finding, counted
 from separatrix.fitting import Fit, Holdouts
 from separatrix.logistic.descent_design import Design, design_of, lipschitz_bound, loop_for
-from separatrix.logistic.method import MOST_PARAMETERS, _said, _separation_finding, _too_wide
+from separatrix.logistic.method import MOST_PARAMETERS, extended, separation_finding, too_wide
 from separatrix.logistic.plain import Separated, identify, maximise
 from separatrix.logistic.separation import classifies_all
 from separatrix.model.score import Score
@@ -186,7 +186,7 @@ def _no_optimum(design: Design, theta: Floats) -> list[Finding]:
         " The coefficients grow for as long as the descent runs, so they depend on n_steps. "
         "For a finite estimate, use LogisticRegression."
     )
-    if theta.size > MOST_PARAMETERS or _too_wide(rows) or (identified := identify(rows)) is None:
+    if theta.size > MOST_PARAMETERS or too_wide(rows) or (identified := identify(rows)) is None:
         if classifies_all(design.likelihood, design.to_basis(theta)):
             seen = "A combination of the terms separates the classes, so there is no optimum to reach."
             return [Finding("separation", seen + done, rows.layout.columns(design.kept), rows.layout.labels)]
@@ -196,5 +196,5 @@ def _no_optimum(design: Design, theta: Floats) -> list[Finding]:
         )
         return [Finding("too_many_terms", message)]
     if isinstance(outcome := maximise(identified), Separated):
-        return [_said(_separation_finding(rows.layout, outcome.separation), ": there is no optimum to reach." + done)]
+        return [extended(separation_finding(rows.layout, outcome.separation), ": there is no optimum to reach." + done)]
     return []

@@ -89,7 +89,7 @@ class Logistic:
 
     def _unpenalised(self, rows: Rows) -> Fit:
         layout = rows.layout
-        identified = None if _too_wide(rows) else identify(_within_limit(rows))
+        identified = None if too_wide(rows) else identify(_within_limit(rows))
         if identified is None:
             seen = f"The distinct rows are too few to identify {counted(len(layout.terms), 'term')} and an intercept"
             return self._fall_back(rows, Finding("too_many_terms", seen), "use fewer columns or more rows")
@@ -98,18 +98,18 @@ class Logistic:
         outcome = maximise(identified)
         if not isinstance(outcome, Separated):
             return self._result(identified.problem, outcome, identified.mean, 0.0, False, identified.findings)
-        finding = _separation_finding(layout, outcome.separation)
+        finding = separation_finding(layout, outcome.separation)
         if not self.firth:
-            finding = _said(finding, ". Set firth='auto', or a penalty, to get finite coefficients.")
+            finding = extended(finding, ". Set firth='auto', or a penalty, to get finite coefficients.")
             raise DataError(finding.message, [*identified.findings, finding])
         overlapping = len(layout.labels) == 2 and not outcome.complete
         if math.prod(identified.problem.shape) > MOST_FOR_FIRTH and not overlapping:
-            finding = _said(finding, f", and Firth's estimate is slow past {MOST_FOR_FIRTH} parameters")
+            finding = extended(finding, f", and Firth's estimate is slow past {MOST_FOR_FIRTH} parameters")
             return self._fall_back(rows, finding, "set firth=True")
         advice = "Check that no such column gives the answer away."
         if len(outcome.separation.terms) > _MANY_SEPARATING and not outcome.separation.alone:
             advice = "When so many columns are involved, ridge (penalty='auto') usually predicts better."
-        return self._firth(identified, [_said(finding, f". The fit is Firth's estimate, which is finite. {advice}")])
+        return self._firth(identified, [extended(finding, f". The fit is Firth's estimate, which is finite. {advice}")])
 
     def _firth(self, identified: Identified, findings: Sequence[Finding]) -> Fit:
         stop = fit_firth(identified.problem)
@@ -119,7 +119,7 @@ class Logistic:
         ridge = prepare_ridge(rows, standardize=True)
         penalty = by_evidence(ridge)
         done = f", so the fit has a ridge penalty, tuned to {penalty:.3g}. Set penalty to choose it, or {cure}."
-        return self._ridge(ridge, penalty, [_said(seen, done)])
+        return self._ridge(ridge, penalty, [extended(seen, done)])
 
     def _ridge(self, ridge: Ridge, penalty: float, findings: Sequence[Finding] = ()) -> Fit:
         return self.from_ridge(ridge, ridge.solve(penalty), penalty, findings)
@@ -156,7 +156,7 @@ def required(holdouts: Holdouts) -> Pairs:
     return pairs
 
 
-def _too_wide(rows: Rows) -> bool:
+def too_wide(rows: Rows) -> bool:
     """Whether the varying terms alone are as many as the rows, which needs no p x p matrix to tell."""
     if len(rows.layout.terms) < rows.count:
         return False
@@ -174,7 +174,7 @@ def _within_limit(rows: Rows) -> Rows:
     return rows
 
 
-def _separation_finding(layout: Layout, separation: Separation) -> Finding:
+def separation_finding(layout: Layout, separation: Separation) -> Finding:
     terms, classes = layout.names(separation.terms), tuple(layout.labels[k] for k in separation.classes)
     if len(terms) == 1:
         subject = f"{quoted(terms)} separates"
@@ -185,5 +185,5 @@ def _separation_finding(layout: Layout, separation: Separation) -> Finding:
     return Finding("separation", message, layout.columns(separation.terms), classes, layout.levels(separation.terms))
 
 
-def _said(finding: Finding, more: str) -> Finding:
+def extended(finding: Finding, more: str) -> Finding:
     return Finding(finding.kind, finding.message + more, finding.columns, finding.classes, finding.levels)

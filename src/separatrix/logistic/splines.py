@@ -22,6 +22,7 @@ from scipy.linalg.lapack import dpotrs
 from separatrix.blocks.block import Floats
 from separatrix.blocks.rows import Rows
 from separatrix.fitting import Fit, Holdouts
+from separatrix.logistic.likelihood import Sums
 from separatrix.logistic.method import Logistic, required
 from separatrix.logistic.minimise import Cholesky, Stop
 from separatrix.logistic.ridge import prepare_ridge
@@ -34,7 +35,10 @@ _LIKENESS = 1.0  # degrees of freedom with which a column is drawn to the common
 
 
 class _Curved:
-    """Rows made ready to be fitted at any penalties. Each fit starts from the last."""
+    """Rows made ready to be fitted at any penalties. Each fit starts from the last.
+
+    Over many rows the likelihood is nearly quadratic, so one expansion of it gives every rough fit with no pass.
+    """
 
     def __init__(self, rows: Rows) -> None:
         self.ridge = prepare_ridge(rows, standardize=True, rotate=False)
@@ -53,15 +57,33 @@ class _Curved:
         self._columns = np.append(0, np.cumsum(~curved))  # each coefficient's column
         self._shares = np.ones(len(gram))
         self._theta: Floats | None = None
+        self._expansion: tuple[Floats, Sums] | None = None
+        if problem.sample is not None and self.ridge.exact:
+            theta = self.solve(self.ridge.typical, _FIRST_BEND / rows.class_weights.sum()).theta
+            self._expansion = theta, problem.everything.sums(theta, curved=True)
 
     def _amounts(self, line: float, bend: float) -> Floats:
         return np.where(self._orders > 0, bend * self._shares * self._orders, line)
 
     def solve(self, line: float, bend: float, rough: bool = True) -> Stop:
         amounts = self._amounts(line, bend)
-        stop = replace(self.ridge, scales=(self._root.T * amounts) @ self._root).solve(1.0, self._theta, rough)
+        ridge = replace(self.ridge, scales=(self._root.T * amounts) @ self._root)
+        if rough and self._expansion is not None:
+            theta, (loss, gradient, _) = self._expansion
+            point = ridge.objective(1.0, ridge.problem.everything).given(
+                theta, loss, gradient, self._hessian(theta), True
+            )
+            assert point.metric is not None
+            stop = Stop(point, point.metric.solve(point.gradient), converged=True)
+        else:
+            stop = ridge.solve(1.0, self._theta, rough)
         self._theta = stop.theta
         return stop
+
+    def _hessian(self, theta: Floats) -> Floats:
+        sums = self.ridge.problem.pilot.sums(theta, curved=True) if self._expansion is None else self._expansion[1]
+        assert sums[2] is not None
+        return sums[2].copy()
 
     def share(self, line: float, bend: float) -> None:
         """MacKay's updates: a column's penalty becomes its bends' degrees of freedom over their squared size."""
@@ -70,8 +92,7 @@ class _Curved:
         roots = np.kron(np.linalg.cholesky(coupling).T, self._root)
         for _ in range(_SHARING_ROUNDS if self.ridge.exact else 0):
             stop = self.solve(line, bend)
-            hessian = self.ridge.problem.pilot.sums(stop.theta, curved=True)[2]
-            assert hessian is not None
+            hessian = self._hessian(stop.theta)
             amounts = weight * self._amounts(line, bend)
             lower = Cholesky(hessian + (roots.T * np.tile(amounts, later)) @ roots).lower
             variances = np.einsum("ij,ji->i", roots, dpotrs(lower, roots.T, lower=1)[0]).reshape(later, width)
