@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from separatrix.model.model import load as load
     from separatrix.sources.scan import scan as scan
     from separatrix.splits.parts import split as split
+    from separatrix.study.evaluate import evaluate as evaluate
     from separatrix.study.study import Study as Study
     from separatrix.study.study import fit as fit
     from separatrix.tables.terms import Terms as Terms
@@ -62,6 +63,7 @@ _HOMES = {
     "Study": "study.study",
     "Terms": "tables.terms",
     "Validation": "validation.validate",
+    "evaluate": "study.evaluate",
     "fit": "study.study",
     "load": "model.model",
     "validate": "estimators.functions",

@@ -103,6 +103,7 @@ def as_fitted(
         schema,
         fit.score,
         fit.mean,
+        float(data.class_weights.sum()),
         fit.settings,
         method.probabilistic,
         has_offset=data.offset is not None,

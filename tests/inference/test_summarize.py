@@ -316,3 +316,10 @@ def test_the_tables_are_plain_structs_that_json_holds():
     parts += [*logistic.variance_inflation, *logistic.influence.records([0]), *linear.classes, *linear.class_means]
     for part in parts:
         assert msgspec.json.decode(msgspec.json.encode(part), type=type(part)) == part
+
+
+def test_weights_of_another_scale_are_not_the_training_rows():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(60, 2)), np.arange(60) % 2
+    with pytest.raises(sx.DataError, match="count as 180, and the training rows as 60"):
+        sx.summarize(sx.LogisticRegression().fit(X, y), X, y, sample_weight=np.full(60, 3))

@@ -18,7 +18,7 @@ def test_a_saved_file_of_each_form_and_version_predicts_as_it_did(path):
 
 
 def test_every_form_has_a_saved_file():
-    assert {path.stem for path in FILES} >= {"linear", "diagonal", "quadratic", "scores"}
+    assert {path.stem for path in FILES} >= {"linear", "diagonal", "quadratic", "scores", "curves"}
 
 
 @pytest.mark.parametrize(

@@ -142,7 +142,7 @@ def test_discriminants_are_ldas_transform():
         ({"levels": 0.3}, "above 0.5"),
         ({"X": None, "y": None}, "Give X and y, or limits"),
         ({"y": np.full(600, 5)}, "the classes are"),
-        ({"fitted": sx.LDA()}, "Call fit first"),
+        ({"fitted": sx.LDA()}, "not a fitted separatrix model"),
     ],
 )
 def test_bad_input(options, words):

@@ -55,7 +55,7 @@ def fit_batches(method: Gaussian, batches: Batches, data: Labelled) -> Fitted[Ga
     with threads:
         fit = method.from_moments(seen, schema.layout(labels), None)
     fitted = as_fitted(method, data, schema.with_means(fit.mean), fit, batches.findings)
-    return replace(fitted, model=replace(fitted.model, score=fit.score.among(present)))
+    return replace(fitted, model=replace(fitted.model, score=fit.score.among(present), weight=float(seen.weight.sum())))
 
 
 def _refilled(schema: Schema, moments: Moments) -> tuple[Schema, Moments]:

@@ -144,6 +144,8 @@ def checked(subject: Subject, fit: Fit | None, unseen: Sequence[Finding] = ()) -
         raise other_rows(f"{quoted(unseen[0].columns)} has a level that training did not see")
     if not same.all():
         raise other_rows(f"the mean of {quoted(rows.layout.names(np.flatnonzero(~same)), 3)} is not what it was")
+    if not np.isclose(subject.weight, model.weight, rtol=1e-9, atol=0.0):
+        raise other_rows(f"the rows count as {subject.weight:g}, and the training rows as {model.weight:g}")
     score = _before_prevalence(model, data) if fit is None else fit.score
     return replace(subject, model=replace(model, score=score))
 

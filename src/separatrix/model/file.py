@@ -59,6 +59,7 @@ class _File(_Header, forbid_unknown_fields=True):
     schema: Schema
     terms: tuple[str, ...]
     average: list[float]
+    weight: Annotated[float, msgspec.Meta(gt=0)]
     score: _Score
     profile: Profile | None = None
 
@@ -85,6 +86,7 @@ def encode(model: "Model") -> bytes:
         model.schema,
         model.terms,
         model.average.tolist(),
+        model.weight,
         _Score(**{name: values.tolist() for name, values in parts.items()}),
         model.profile,
     )
@@ -136,6 +138,7 @@ def _fields(saved: _File) -> dict[str, Any]:
     return {
         "profile": saved.profile,
         "average": np.array(saved.average, dtype=np.float64),
+        "weight": saved.weight,
         "threshold": saved.threshold,
         "has_offset": saved.offset,
         "method": saved.method,
@@ -177,7 +180,9 @@ def plain_labels(classes: NDArray[Any]) -> tuple[str, list[Label]]:
     for name, kind in _OBJECTS.items():
         if all(isinstance(value, kind) for value in values):
             return name, [str(v) for v in values] if kind is str else msgspec.to_builtins(values)
-    raise DataError(f"Labels of type {type(values[0]).__name__} cannot be saved. Use text, numbers, booleans or dates.")
+    raise DataError(
+        f"Labels of type {type(values[0]).__name__} cannot be saved. Use text, booleans, dates or numbers of up to 64 bits."
+    )
 
 
 def _typed_labels(class_type: str, labels: list[Label]) -> NDArray[Any]:

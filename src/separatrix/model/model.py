@@ -39,6 +39,7 @@ class Model:
     schema: Schema
     score: Score
     average: Floats  # of each term over the training rows, shape (p,)
+    weight: float  # the sum of those rows' weights
     settings: Mapping[str, Any] = field(default_factory=dict)  # those that the fit used, after any tuning
     probabilistic: bool = True  # false for least squares, whose scores are not log-probabilities
     positive: int | None = None  # the event's place among two classes, where one was named or chosen
