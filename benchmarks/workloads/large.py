@@ -12,6 +12,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+import numpy as np
+
 from benchmarks.checks import contrasts, log_loss_check
 from benchmarks.data import Floats, Recipe, Table, generate, tables
 from benchmarks.workload import Call, Contestant, Study, Variant, Workload, ladder
@@ -112,14 +114,15 @@ def _dask_peers(_: Table) -> list[Contestant[Table]]:
 
 
 def write_large(file: Path, rows: int) -> None:
-    """Written a row group at a time. Each is a resample of one generated table, so all follow one model."""
+    """Written a row group at a time. Each is a jittered resample of one table, so all follow one model."""
     import pyarrow.parquet as pq
 
     frame = _frame(generate(Recipe(2 * PARTITION_ROWS, COLUMNS)))
     with pq.ParquetWriter(file, frame.head(1).to_arrow().schema, use_dictionary=False) as writer:
         for start in range(0, rows, PARTITION_ROWS):
             group = frame.sample(min(PARTITION_ROWS, rows - start), with_replacement=True, seed=start)
-            writer.write_table(group.to_arrow())
+            jitter = np.random.default_rng(start).normal(0, 1e-3, group.height)
+            writer.write_table(group.with_columns(x0=group["x0"] + jitter).to_arrow())
 
 
 def _command(*words: Any) -> tuple[float, float]:
@@ -146,10 +149,10 @@ def _fit_and_predict(folder: Path, rows: int) -> tuple[float, float]:
 
 
 def _eight_gigabytes(variant: Variant) -> tuple[str, bool]:
-    rows = max(round(FULL_ROWS * variant.scale), 20_000)
+    rows = max(round(FULL_ROWS * variant.scale), 10)
     (short, _), (long, peak) = (_fit_and_predict(variant.folder, count) for count in (rows // 10, rows))
     line = f"{rows:,} rows took {long:.1f} s and {peak / 1e9:.2f} GB at most; a tenth of them took {short:.1f} s"
-    return line, peak < MOST_BYTES and long < 12 * short
+    return line, peak < MOST_BYTES and 7 * short < long < 13 * short
 
 
 WORKLOADS = (

@@ -9,6 +9,8 @@ import separatrix as sx
 from separatrix.cli.app import app
 from tests.support.partitioned import awkward
 
+SAME = ("few_events", "skipped_rows", "missing_values")  # findings whose counts are of all the rows
+
 
 @pytest.mark.parametrize("form", ["csv", "parquet"])
 def test_the_model_and_the_counts_are_those_of_all_rows(form, tmp_path, shrink, scratch):
@@ -22,6 +24,7 @@ def test_the_model_and_the_counts_are_those_of_all_rows(form, tmp_path, shrink, 
     np.testing.assert_allclose(study.model.predict_proba(frame), whole.model.predict_proba(frame), rtol=0, atol=1e-8)
     assert (study.record.rows, study.record.class_counts) == (whole.record.rows, whole.record.class_counts)
     assert (study.record.data.rows_given, study.record.data.missing_cells) == (600, whole.record.data.missing_cells)
+    assert [f for f in study.findings if f.kind in SAME] == [f for f in whole.findings if f.kind in SAME]
     assert study.record.explanation.odds.basis.rows < 300
     assert "seeded sample of 300" in study.report
     assert str(tmp_path) not in study.report
