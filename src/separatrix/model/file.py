@@ -181,7 +181,7 @@ def plain_labels(classes: NDArray[Any]) -> tuple[str, list[Label]]:
         if all(isinstance(value, kind) for value in values):
             return name, [str(v) for v in values] if kind is str else msgspec.to_builtins(values)
     raise DataError(
-        f"Labels of type {type(values[0]).__name__} cannot be saved. Use text, booleans, dates or numbers of up to 64 bits."
+        f"Labels of type {type(values[0]).__name__} cannot be saved. Use text, booleans, dates or 64-bit numbers."
     )
 
 
