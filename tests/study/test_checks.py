@@ -105,3 +105,7 @@ def test_spellings_are_merged_and_each_is_kept_in_the_schema():
 def test_past_a_limit_the_refusal_names_the_way_out(estimator, X, words):
     with pytest.raises(sx.DataError, match=f"{words}.*limit.*min_count"):
         estimator.fit(X, np.arange(len(X)) % 2)
+
+
+def test_the_curves_that_fit_adds_raise_no_alarm_of_few_events():
+    assert sx.fit(table("iris"), target="Species", model="splines", validate=False).findings == []

@@ -35,7 +35,9 @@ def sample_size(rows: Rows) -> int | None:
     if rows.count < 4 * size:
         return None
     stored = terms - sum(len(run) - 1 for run in rows.layout.indicators)  # a category takes one entry a row
-    return max(size, min(rows.count // (32 if 2 * stored > terms else 20), 2_000_000 // stored))
+    # A larger sample saves passes, for as long as its Hessian stays cheap beside them.
+    affordable = 2_000_000 // (stored * (len(rows.layout.labels) - 1))
+    return max(size, min(rows.count // (10 if 2 * stored > terms else 20), affordable))
 
 
 def draw(rows: Rows, size: int, boost: Callable[[Block], Floats] | None = None) -> Sample:

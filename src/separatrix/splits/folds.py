@@ -86,7 +86,7 @@ def _deal_rows(classes: Ints, count: int, rng: np.random.Generator) -> Ints:
     """Sort by class, deal in turn and shuffle within classes, so that folds differ by at most one row of any class."""
     turns = np.tile(np.arange(count, dtype=np.min_scalar_type(count)), len(classes) // count + 1)[: len(classes)]
     for of_class in np.split(turns, np.bincount(classes).cumsum()[:-1]):
-        rng.shuffle(of_class)
+        of_class[:] = rng.permutation(of_class.astype(np.intp))  # NumPy shuffles words faster than bytes
     assignment = np.empty_like(turns)
     assignment[classes.argsort(kind="stable")] = turns
     return assignment

@@ -118,11 +118,12 @@ def few_events(data: Labelled, schema: Schema) -> list[Finding]:
     if data.weights is not None and (data.weights % 1).any():
         counts = np.bincount(data.classes).astype(np.float64)
     rarest = int(counts.argmin())
-    if counts[rarest] >= _EVENTS_PER_TERM * len(schema.terms):
+    straight = len(schema.terms) - len(schema.layout(()).curves)  # a table has no fewer events for being given curves
+    if counts[rarest] >= _EVENTS_PER_TERM * straight:
         return []
     label = data.label_texts()[rarest]
     message = (
-        f"Class {label!r} has {counted(counts[rarest], 'row')} for {counted(len(schema.terms), 'term')}, under "
+        f"Class {label!r} has {counted(counts[rarest], 'row')} for {counted(straight, 'term')}, under "
         f"{_EVENTS_PER_TERM} a term, so single coefficients are unsure and an unpenalised fit can overfit. "
         "Trust the held-out figures over the coefficients, or use fewer columns."
     )

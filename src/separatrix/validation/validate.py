@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from separatrix.blocks.block import Floats, Ints
+from separatrix.blocks.fold import each, spans
 from separatrix.findings import Finding, quoted
 from separatrix.metrics.estimate import Estimate
 from separatrix.metrics.headline import headline
@@ -39,9 +40,9 @@ class Validation:
 
 def mean_metrics(repeats: Sequence[HeldOut], probabilistic: bool) -> dict[str, Estimate]:
     """Repeats reuse the same rows, so they steady the estimate but do not narrow its interval."""
-    each = [headline(held.classes, held.scores, held.weights, held.units, probabilistic) for held in repeats]
+    found = [headline(held.classes, held.scores, held.weights, held.units, probabilistic) for held in repeats]
     return {
-        name: mean_estimate([figures[name] for figures in each]) for name in each[0] if all(name in f for f in each)
+        name: mean_estimate([figures[name] for figures in found]) for name in found[0] if all(name in f for f in found)
     }
 
 
@@ -56,9 +57,16 @@ def in_row_order(repeats: Sequence[HeldOut], probabilistic: bool, places: Ints |
     source = np.full(count, -1)
     source[rows] = np.arange(len(rows))
     if np.count_nonzero(absent := source < 0) + len(rows) == count:  # no row appears twice
-        result = values.take(source, axis=0)
+        result = np.empty((count, values.shape[1]))
+
+        def fill(span: slice) -> None:
+            part = values.take(source[span], axis=0, out=result[span], mode="wrap")  # "raise" would copy
+            if probabilistic:
+                np.exp(part, out=part)
+
+        each(spans(count, values.shape[1]), fill)
         result[absent] = np.nan
-        return np.exp(result, out=result) if probabilistic else result
+        return result
     result, values = np.full((count, values.shape[1]), np.nan), np.exp(values) if probabilistic else values
     weights = np.concatenate([np.ones(len(held.rows)) if held.weights is None else held.weights for held in repeats])
     totals = np.bincount(rows, weights, count)
