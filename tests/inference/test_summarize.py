@@ -323,3 +323,10 @@ def test_weights_of_another_scale_are_not_the_training_rows():
     X, y = rng.normal(size=(60, 2)), np.arange(60) % 2
     with pytest.raises(sx.DataError, match="count as 180, and the training rows as 60"):
         sx.summarize(sx.LogisticRegression().fit(X, y), X, y, sample_weight=np.full(60, 3))
+
+
+def test_a_firth_fit_with_very_many_separating_terms_gets_labelled_wald_intervals():
+    y = np.arange(240) % 8
+    X = np.random.default_rng(0).normal(size=(240, 8)) + 12 * np.eye(8)[y]
+    summary = sx.summarize(sx.LogisticRegression().fit(X, y), X, y)
+    assert "Wald intervals, as so many terms separate" in " ".join(summary.notes)
