@@ -63,7 +63,7 @@ def unused_columns(
 
 def level_places(column: Category, table: Table) -> Ints:
     """Each row's place among the column's levels. The place after the last is for what training did not see."""
-    return Encoder(Schema((column,), "fill", True), table.select([column.name]))._coded[0].codes
+    return Encoder(Schema((column,), "fill", True), table.select([column.name])).codes(column.name)
 
 
 def _counts(rows: Labelled) -> Floats:

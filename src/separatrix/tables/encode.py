@@ -117,6 +117,13 @@ class Encoder:
             self._surprises[table.names[place]] = count
         self._direct = self._looked = False
 
+    def codes(self, name: str) -> Ints:
+        """A category's cells as places in its levels. The place after the last stands for a level not seen."""
+        return self._category(name).codes
+
+    def _category(self, name: str) -> _Coded:
+        return next(coded for coded in self._coded if coded.column.name == name)
+
     def _plan(self) -> None:
         pairs = list(zip(self.schema.columns, self.schema.places, strict=True))
         numbers = [(column, place) for column, place in pairs if isinstance(column, Number)]
@@ -180,7 +187,7 @@ class Encoder:
 
     def _factors(self, name: str, span: slice, columns: Floats) -> Floats:
         if name not in self._names:
-            return next(coded for coded in self._coded if coded.column.name == name).terms(span)
+            return self._category(name).terms(span)
         at = self._numbers[self._names.index(name)]
         return columns[at : at + len(self.schema[name].factors())]
 
