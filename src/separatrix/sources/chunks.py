@@ -83,9 +83,19 @@ def parquet_rows(path: Path) -> int | None:
 def parquet_slices(path: Path, count: int) -> Iterator[tuple[pl.LazyFrame, int, str]]:
     """Runs of a Parquet file's `count` rows, each with its length and its place."""
     rows = pl.scan_parquet(path, glob=False, hive_partitioning=False)
-    size = max(PARTITION_CELLS // max(len(rows.collect_schema()), 1), 1)
+    size = _whole_groups(rows, max(PARTITION_CELLS // max(len(rows.collect_schema()), 1), 1))
     for start in range(0, max(count, 1), size):
         yield rows.slice(start, size), min(size, count - start), rows_from(path, start)
+
+
+def _whole_groups(rows: pl.LazyFrame, size: int) -> int:
+    """About `size` rows that are whole row groups, if those are short enough: a page that is cut is decoded twice.
+
+    Polars gives each row group as a chunk, and writers make all but the last equally long.
+    """
+    head = rows.select(pl.nth(0)).head(size + size // 2).collect(engine="in-memory")
+    group, *later = head.to_series().chunk_lengths()
+    return max(size // group, 1) * group if later and group else size
 
 
 def read_chunks(path: Path, reading: Reading, **roles: Any) -> Generator[Chunk, None, None]:

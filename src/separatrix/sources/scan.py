@@ -12,10 +12,12 @@ from separatrix.blocks.fold import Result
 from separatrix.blocks.rows import Merge
 from separatrix.files import PathLike
 from separatrix.findings import DataError, counted, quoted
+from separatrix.sources.decoded import Decoded
 from separatrix.sources.partitions import Partitions, Piece, located
 from separatrix.sources.stored import Part, Stored, store
 from separatrix.tables.frames import as_table
 from separatrix.tables.read import Reading
+from separatrix.tables.table import Table
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,12 +27,22 @@ class Roles:
     weights: str | None
     offset: str | None
 
+    @property
+    def others(self) -> tuple[str | None, ...]:
+        return self.target, self.weights, self.offset
+
+    @property
+    def names(self) -> list[str]:
+        return [*dict.fromkeys([*self.features, *(name for name in self.others if name is not None)])]
+
 
 class Scan(Partitions):
     """Rows on disk, read one partition at a time. Temporary files go when it is closed or forgotten."""
 
-    def __init__(self, stored: Stored, roles: Roles, on_cluster: bool = False) -> None:
+    def __init__(self, stored: Stored, roles: Roles, on_cluster: bool = False, cache: bool = True) -> None:
         self._stored, self._roles = stored, roles
+        self._decoded = Decoded()
+        self._cache = cache and roles.target is not None  # rows with no target are only predicted, in one pass
         self._on_cluster, self._closed = on_cluster, False
         self.target, self.findings = roles.target or "y", stored.findings
 
@@ -41,18 +53,31 @@ class Scan(Partitions):
         """One partition at a time, so that memory does not grow with the threads, which share its blocks."""
         if self._closed:
             raise DataError("The scan is closed. Use it inside its `with` block, or scan again.")
-        calls = [partial(_run, self._stored.parts[number], self._roles, job) for number, job in jobs.items()]
         if self._on_cluster:
             from separatrix.sources.cluster import fold_calls
 
-            total = fold_calls([(call, ()) for call in calls], merge)
+            parts = self._stored.parts
+            total = fold_calls([(partial(_run, parts[n], self._roles, job), ()) for n, job in jobs.items()], merge)
         else:
-            total = reduce(merge, (call() for call in calls))
+            total = reduce(merge, (self._run(number, job) for number, job in jobs.items()))
         self._stored.check()
         return total
 
+    def _run(self, number: int, job: Callable[[Piece], Result]) -> Result:
+        part, roles = self._stored.parts[number], self._roles
+        if self._cache and part.encoded and self._decoded.wants(number, part.count * len(roles.names)):
+            frame = part.read(roles.names)
+            with located(part.place):
+                self._decoded.keep(number, frame)
+            del frame
+        if number not in self._decoded:
+            return _run(part, roles, job)
+        with located(part.place):
+            return job(_piece(partial(self._decoded.table, number), roles))
+
     def close(self) -> None:
         self._closed = True
+        self._decoded.close()
         self._stored.close()
 
     def __enter__(self) -> Self:
@@ -67,11 +92,14 @@ class Scan(Partitions):
 
 
 def _run(part: Part, roles: Roles, job: Callable[[Piece], Result]) -> Result:
-    others = (roles.target, roles.weights, roles.offset)
-    frame = part.read([*dict.fromkeys([*roles.features, *(name for name in others if name is not None)])])
+    frame = part.read(roles.names)
     with located(part.place):
-        columns = (None if name is None else as_table(frame[[name]]).column(name) for name in others)
-        return job(Piece(as_table(frame[list(roles.features)]), *columns))
+        return job(_piece(lambda names: as_table(frame[list(names)]), roles))
+
+
+def _piece(table_of: Callable[[tuple[str, ...]], Table], roles: Roles) -> Piece:
+    columns = (None if name is None else table_of((name,)).column(name) for name in roles.others)
+    return Piece(table_of(roles.features), *columns)
 
 
 def scan(
@@ -82,6 +110,7 @@ def scan(
     ignore: Sequence[str] = (),
     weights: str | None = None,
     offset: str | None = None,
+    cache: bool = True,
     **reading: Any,
 ) -> Scan:
     """A table in CSV or Parquet that need not fit in memory: `LDA().fit(scan("big.parquet", target="y"))`.
@@ -89,6 +118,7 @@ def scan(
     source: a file, a folder, a glob, or a list of those. A folder's or a glob's files are read in order of name.
     target, weights, offset: the columns of classes, of frequency weights, and of offsets to the log-odds.
     features, ignore: the columns to predict from, or to leave out. By default, all the others are used.
+    cache: whether to keep decoded Parquet in a temporary file, of up to 4 GiB, so that later passes are quick.
     reading: separator, decimal, encoding, skip_rows and na, as in `fit`.
     """
     if unknown := [name for name in reading if name not in Reading.__slots__]:
@@ -105,7 +135,7 @@ def scan(
     names = tuple(name for name in dict.fromkeys(usual if chosen is None else chosen) if name not in ignore)
     if not names:
         raise DataError("No column is left to predict from. Check features and ignore.")
-    return Scan(stored, Roles(names, target, weights, offset))
+    return Scan(stored, Roles(names, target, weights, offset), cache=cache)
 
 
 def _listed(names: Sequence[str]) -> list[str]:

@@ -49,6 +49,7 @@ class Part:
     rows: pl.LazyFrame
     count: int
     place: str
+    encoded: bool = False  # whether reading it is decoding it, as for Parquet
     markers: tuple[str, ...] = ()  # text that other parts showed to stand for a missing cell
 
     def read(self, names: Sequence[str]) -> pl.DataFrame:
@@ -134,7 +135,7 @@ class _Spool:
         if reading.na:
             raise DataError(f"In a scan, na applies only to CSV. Write those cells of {str(file.path)!r} as nulls.")
         self._match(file, list(pl.read_parquet_schema(file.path)))
-        self.parts += [Part(file, *run) for run in parquet_slices(file.path, count)]
+        self.parts += [Part(file, *run, encoded=True) for run in parquet_slices(file.path, count)]
 
     def add_chunk(self, file: Seen, chunk: Chunk, text: set[str]) -> None:
         frame, spelled = chunk.loaded.frame, chunk.loaded.spelled
