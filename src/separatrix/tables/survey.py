@@ -7,6 +7,7 @@ import numpy as np
 
 from separatrix.blocks.block import Floats, Mask
 from separatrix.blocks.fold import fold, spans
+from separatrix.blocks.scratch import empty_like
 from separatrix.findings import DataError
 from separatrix.tables.sparse import SparseTable
 from separatrix.tables.table import Table
@@ -34,7 +35,7 @@ def survey(table: Table, names: tuple[str, ...], weights: Floats | None = None) 
     def sums(span: slice) -> Floats:
         cells = read(span)
         row_weights = np.ones(len(cells)) if weights is None else weights[span]
-        centred = cells - anchor
+        centred = np.subtract(cells, anchor, out=empty_like(cells))
         present, missing = np.full(len(names), row_weights.sum()), np.zeros(len(names))
         if not np.vdot(flat := centred.ravel("K"), flat) < LARGEST**2:
             _refuse_enormous(table, names, span, cells)

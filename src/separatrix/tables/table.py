@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from separatrix.blocks.block import Floats, Ints, take_rows
+from separatrix.blocks.scratch import empty_like
 from separatrix.findings import DataError, suggestion
 from separatrix.tables.columns import Column, Levels, Numbers, from_array
 
@@ -78,9 +79,11 @@ class Table:
 
             def from_matrix(span: slice) -> Floats:
                 rows = matrix[span] if index is None else take_rows(matrix, index[span])
-                if rows.itemsize not in rows.strides or min(rows.strides) < 0:  # BLAS cannot read such a view
-                    rows = rows.copy()
-                return rows[:, chosen].astype(np.float64, copy=False)
+                rows = rows[:, chosen]
+                if rows.dtype == np.float64 and rows.flags.aligned and 8 in rows.strides and min(rows.strides) >= 0:
+                    return rows
+                np.copyto(doubles := empty_like(rows), rows)  # BLAS cannot read them as they lie
+                return doubles
 
             return from_matrix
         columns = [self._as_numbers(name) for name in names]
