@@ -126,8 +126,8 @@ def test_the_schema_decides_types(read):
 
 
 def test_a_clean_file_is_parsed_once(read, monkeypatch):
-    calls, parse = [], pl.read_csv
-    monkeypatch.setattr(pl, "read_csv", lambda *a, **k: calls.append(list(k["schema"].values())) or parse(*a, **k))
+    calls, parse = [], pl.scan_csv
+    monkeypatch.setattr(pl, "scan_csv", lambda *a, **k: calls.append(list(k["schema"].values())) or parse(*a, **k))
     monkeypatch.delattr(delimited, "_by_csv_module")
     assert not read(HEADER + BODY + "a,1,\n", target="y").findings
     assert calls == [[pl.String, pl.Float64, pl.Int64]]

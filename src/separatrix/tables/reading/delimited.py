@@ -4,8 +4,9 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
@@ -15,6 +16,7 @@ import polars as pl
 
 from separatrix.findings import DataError, Finding, counted
 from separatrix.tables.reading.header import HEAD_ROWS, column_names, find_header, skipped_titles
+from separatrix.tables.reading.parsed import Types, collected, column_types, has_leading_zeros
 from separatrix.tables.reading.request import Grid, Reading, Roles, place
 from separatrix.tables.reading.spelling import strip
 
@@ -24,9 +26,6 @@ _LEAST_LINES = 12
 _BATCH_ROWS = 20_000
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
 _ONE_NUMBER = re.compile(r"(?:-?[0-9]+(?:,[0-9]+)?)?")
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
-_FLOAT = re.compile(r"-?(?:(?:0|[1-9][0-9]{0,17})(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
-_NO_SURE_POINT = re.compile(r"-?(?:[0-9]+|[1-9][0-9]{0,2}\.[0-9]{3})")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,9 +48,10 @@ def read_delimited(source: Path | bytes, reading: Reading, roles: Roles) -> Grid
     layout = _layout(head, reading, roles)
     # Polars ends lines at a line feed alone, and takes a quote after a space for part of the cell.
     if not re.search(rf'\r(?!\n)|{re.escape(layout.separator)} +"', head):
-        as_text: list[type[pl.DataType]] = [pl.String] * len(layout.header)
-        for dtypes in dict.fromkeys([tuple(_dtypes(layout, reading, roles)), tuple(as_text)]):
-            if (frame := _by_polars(source, layout, dtypes)) is not None:
+        padded = partial(has_leading_zeros, _blocks(source, layout), layout.separator)
+        parsed = column_types(column_names(layout.header, roles.wanted), layout.sample, reading, roles, padded)
+        for types in dict.fromkeys([parsed, Types((pl.String,) * len(layout.header))]):
+            if (frame := _by_polars(source, layout, types)) is not None:
                 if _has_short_rows(source, frame, layout):
                     break
                 return Grid(layout.header, frame.get_columns(), layout.findings, layout.above, layout.separator)
@@ -69,6 +69,15 @@ def _content(source: Path | bytes) -> bytes:
 def _head(source: Path | bytes, skipped: int) -> bytes:
     with _open(source) as file:
         return b"".join([*islice(file, skipped + _LEAST_LINES), *file.readlines(_HEAD_BYTES)])
+
+
+def _blocks(source: Path | bytes, layout: _Layout) -> Iterator[bytes]:
+    """The bytes below the header, in runs of whole lines that fit in the processor's cache."""
+    with _open(source) as file:
+        for _ in range(layout.lines):
+            file.readline()
+        while block := file.read(1 << 17):
+            yield block + file.readline()
 
 
 def _decode(content: bytes, encoding: str = "utf-8") -> str:
@@ -151,31 +160,15 @@ def _has_row_names(sample: list[list[str]], width: int) -> bool:
     )
 
 
-def _dtypes(layout: _Layout, reading: Reading, roles: Roles) -> Iterator[type[pl.DataType]]:
-    """Numbers for a column whose first cells can mean nothing else, which Polars then parses as it reads."""
-    for index, name in enumerate(column_names(layout.header, roles.wanted)):
-        cells = [row[index] for row in layout.sample if index < len(row) and row[index]]
-        if not cells or roles.spelled(name):
-            yield pl.String
-        elif all(map(_INTEGER.fullmatch, cells)):  # digits of one length may be codes, with leading zeros further on
-            yield pl.String if len(set(map(len, cells))) == 1 and len(cells[0]) > 1 else pl.Int64
-        elif name == roles.target or reading.decimal == "," or all(map(_NO_SURE_POINT.fullmatch, cells)):
-            yield pl.String
-        else:
-            yield pl.Float64 if all(map(_FLOAT.fullmatch, cells)) else pl.String
-
-
-def _by_polars(source: Path | bytes, layout: _Layout, dtypes: Sequence[type[pl.DataType]]) -> pl.DataFrame | None:
+def _by_polars(source: Path | bytes, layout: _Layout, types: Types) -> pl.DataFrame | None:
     """The rows, or None if a cell is not of its type or the quoting is loose."""
+    scan = partial(
+        pl.scan_csv, source, has_header=False, separator=layout.separator, skip_lines=layout.lines, glob=False
+    )
+    size = len(source) if isinstance(source, bytes) else source.stat().st_size
+    sampled = sum(len(row) + sum(map(len, row)) for row in layout.sample)
     try:
-        return pl.read_csv(
-            source,
-            has_header=False,
-            separator=layout.separator,
-            skip_lines=layout.lines,
-            schema={f"column_{index}": dtype for index, dtype in enumerate(dtypes)},
-            glob=False,
-        )
+        return collected(types.rows(scan), expected=size * len(layout.sample) // max(sampled, 1))
     except pl.exceptions.PolarsError:
         return None
 
@@ -187,11 +180,8 @@ def _has_short_rows(source: Path | bytes, frame: pl.DataFrame, layout: _Layout) 
     blank = frame.select(pl.all_horizontal(pl.all().is_null()).sum()).item()
     texts = (cells for cells in frame if cells.dtype == pl.String)
     inside = sum(int(cells.str.count_matches(layout.separator, literal=True).sum()) for cells in texts)
-    with _open(source) as file:
-        for _ in range(layout.lines):
-            file.readline()
-        blocks = iter(lambda: file.read(1 << 20), b"")
-        found = sum(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(layout.separator)) for block in blocks)
+    blocks = _blocks(source, layout)
+    found = sum(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(layout.separator)) for block in blocks)
     return found - inside not in (rows * (frame.width - 1) for rows in (frame.height, frame.height - blank))
 
 
