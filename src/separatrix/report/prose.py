@@ -20,9 +20,9 @@ _GRAVEST = (
     "training_rows",
     *("leak", "drift", "separation", "diverged", "too_many_terms", "small_class", "duplicate_rows", "unseen_level"),
     *("heavy_missingness", "few_events", "failed_candidate", "singular_covariance", "collinear", "text_column"),
-    *("no_profile", "no_subgroups", "skipped_rows", "missing_values", "identifier"),
+    *("no_profile", "no_subgroups", "skipped_rows", "missing_values", "unit", "identifier", "many_levels"),
 )
-_OF_READING = ("text_column", "missing_marker", "number_format", "column_name")
+_OF_READING = ("text_column", "missing_marker", "number_format", "unit", "column_name")
 _SENTENCE = re.compile(r"""(?:(?<!\w)'[^']*'|(?<!\w)"[^"]*"|.)*?(?:\.(?= [A-Z])|$)""", re.DOTALL)
 
 

@@ -21,6 +21,7 @@ from separatrix.study.options import Options
 from separatrix.study.prepare import Prepared, new_rows, prepare
 from separatrix.study.source import Source, load_source
 from separatrix.tables.labelled import Labelled
+from separatrix.tables.units import with_units
 from separatrix.validation.held_out import HeldOut, predictions
 from separatrix.validation.validate import mean_metrics
 
@@ -76,6 +77,7 @@ def run(source: Source, options: Options, progress: Progress = lambda *_: None, 
         progress(f"Fitting {chosen.name} to all rows", 0, 1)
         fitted, whole = refit(prepared, chosen, fitted.model)
     model = replace(fitted.model, method=chosen.name, positive=prepared.positive, identifiers=prepared.identifiers)
+    model = replace(model, schema=with_units(model.schema, source.findings))
     shift = prevalence_shift(prepared, options, (whole or data).class_weights)
     out_of_fold = contest.predictions[contest.winner] if contest else []
     evidence = None

@@ -28,6 +28,7 @@ class Number(msgspec.Struct, frozen=True, tag="number", omit_defaults=True, forb
     mean: float
     indicator: bool = False
     knots: tuple[float, ...] = ()
+    unit: str | None = None  # that stood beside its numbers in the training file
 
     def __post_init__(self) -> None:
         if self.knots and (len(self.knots) < 3 or any(a >= b for a, b in pairwise(self.knots))):

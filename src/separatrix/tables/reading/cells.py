@@ -1,6 +1,6 @@
 """Giving each column its type, and deciding which cells are missing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
 
@@ -12,6 +12,7 @@ from separatrix.tables.reading.numbers import MANY_VALUES, Setting, decimal_mark
 from separatrix.tables.reading.request import Grid, Reading, Roles
 from separatrix.tables.reading.spelling import MARKERS, NUMBER, SPREADSHEET_ERRORS, in_ascii, stripped, to_numbers
 from separatrix.tables.schema import Category, Number
+from separatrix.tables.units import unit_findings
 
 _LONGEST_MARKER = max(len(marker.encode()) for marker in MARKERS)
 
@@ -23,6 +24,7 @@ class _Typed:
     undecided: dict[str, int] = field(default_factory=dict)  # markers in text, which may be levels
     findings: list[Finding] = field(default_factory=list)
     ambiguous: bool = False  # dates that cannot be read
+    unit: str | None = None
 
 
 def typed_frame(
@@ -49,8 +51,18 @@ def typed_frame(
     typed = {name: _decide(column, shown) for name, column in typed.items()}
     used = {name: column for name, column in typed.items() if not roles.unused(name)}
     findings = [*(finding for column in used.values() for finding in column.findings), *_marker_findings(used)]
+    findings += _on_units(frame, used, roles)
     ambiguous = tuple(name for name, column in typed.items() if column.ambiguous)
     return frame.with_columns(column.cells.alias(name) for name, column in typed.items()), findings, ambiguous
+
+
+def _on_units(frame: pl.DataFrame, typed: dict[str, _Typed], roles: Roles) -> Iterator[Finding]:
+    for name in frame.columns:
+        column = typed.get(name)
+        unit, saved = None if column is None else column.unit, roles.saved_as(name)
+        number = saved if isinstance(saved, Number) else None
+        if unit or (number and number.unit and (frame[name] if column is None else column.cells).count()):
+            yield from unit_findings(name, unit, number)
 
 
 def _shown_marks(frame: pl.DataFrame) -> set[str]:
@@ -111,11 +123,12 @@ def _type(raw: pl.Series, roles: Roles, setting: Setting, declared: bool) -> _Ty
         dates = to_dates(present)
         return _Typed(present if dates is None else dates, tally, ambiguous=dates is None)
     if not as_text:
-        values, findings = read_numbers(present, setting, required)
-        if values is not None:
-            return _Typed(
-                _as_labels(present, values) if is_target else values, tally, findings=findings * (not is_target)
-            )
+        read = read_numbers(present, setting, required)
+        findings = list(read.findings)
+        if read.values is not None and is_target:
+            return _Typed(_as_labels(present, read.values), tally)
+        if read.values is not None:
+            return _Typed(read.values, tally, findings=findings, unit=read.unit)
     elif not declared and (values := _as_codes(present, setting)) is not None:
         return _Typed(values, tally)
     if markers and not declared and present.str.contains(NUMBER["."]).all():
@@ -141,10 +154,10 @@ def _as_levels(cells: pl.Series, saved: Category, setting: Setting) -> pl.Series
     """Cells for a saved category. An export turns the code 2 into 2.0 once its column has a gap."""
     if saved.cells == "number":
         try:
-            values = read_numbers(cells, setting, required=True)[0]
+            read = read_numbers(cells, setting, required=True)
         except DataError:  # a word is one more level that training did not see
             return cells
-        return cells if values is None else values
+        return cells if read.values is None or read.unit else read.values  # 2 kg is not the code 2
     known, whole = [*saved.levels, *saved.aliases], cells.str.replace(r"^(-?[0-9]+)[.,]0+$", "${1}")
     pointed = cells + ".0"
     for other in (whole, pointed):

@@ -43,27 +43,34 @@ def decimal_marks(cells: pl.Series) -> set[str]:
     return {mark} if votes[mark] and 2 * (point | comma).sum() > cells.count() else set()
 
 
-def read_numbers(cells: pl.Series, setting: Setting, required: bool) -> tuple[pl.Series | None, list[Finding]]:
-    """A column's numbers, or None if it is text. Its cells are stripped, and null where they are missing.
+@dataclass(frozen=True, slots=True, eq=False)
+class Read:
+    values: pl.Series | None = None  # None if the column is text
+    findings: tuple[Finding, ...] = ()
+    unit: str | None = None  # that stood beside every number
+
+
+def read_numbers(cells: pl.Series, setting: Setting, required: bool) -> Read:
+    """A column's numbers. Its cells are stripped, and null where they are missing.
 
     A few words among numbers are an error, as is any word where numbers are `required`.
     """
     name, plain = cells.name, in_ascii(cells)
     if not required and 4 * plain.str.contains("[0-9]").sum() < plain.count():
-        return None, []
+        return Read()
     digits, unit = _without_unit(plain, setting, required)
     if not required and unit is None and digits.str.contains(rf"{LEADING_ZERO}[0-9.]*$|^[0-9]{{19,}}$").any():
         message = f"Read {name!r} as text, as leading zeros or length mark codes. For numbers, remove the zeros."
-        return None, [Finding("text_column", message, (name,))]
+        return Read(findings=(Finding("text_column", message, (name,)),))
     numeric = digits.str.contains(NUMBER["."]) | digits.str.contains(NUMBER[","])
     if not required and not _is_numeric(digits.filter(numeric), cells.filter(~numeric)):
         if 2 * numeric.sum() < cells.count() or _are_codes(digits.filter(numeric), cells.filter(~numeric)):
-            return None, []
+            return Read()
         message = (
             f"Read {name!r} as text, as it holds {counted(int((~numeric).sum()), 'cell')} like "
             f"{cells.filter(~numeric)[0]!r} beside its numbers. For numbers, correct those or name them with --na."
         )
-        return None, [Finding("text_column", message, (name,))]
+        return Read(findings=(Finding("text_column", message, (name,)),))
     mark = setting.decimal or _decimal_mark(digits, setting)
     values = to_numbers(digits, mark)
     if len(strays := (values.is_null() & cells.is_not_null()).arg_true()):
@@ -74,14 +81,6 @@ def read_numbers(cells: pl.Series, setting: Setting, required: bool) -> tuple[pl
             "marks a missing cell." + ("" if required else " If the column holds codes, use --categorical or --ignore.")
         )
     findings = []
-    if unit is not None:
-        cure = (
-            f"The model records no unit: check that its training rows were in {unit!r} too."
-            if required
-            else "New rows must use the same unit."
-        )
-        message = f"Read {name!r} as numbers, without the {unit!r} beside them. {cure}"
-        findings.append(Finding("number_format", message, (name,)))
     if setting.decimal is None and not decimal_marks(digits) and (mark == "," or digits.str.contains(",").any()):
         for row in digits.str.contains(EITHER_WAY).arg_true().head(1):
             message = (
@@ -89,7 +88,7 @@ def read_numbers(cells: pl.Series, setting: Setting, required: bool) -> tuple[pl
                 f"{_MARK_NAMES[mark]}. If that is wrong, set --decimal."
             )
             findings.append(Finding("number_format", message, (name,)))
-    return values, findings
+    return Read(values, tuple(findings), unit)
 
 
 def _is_numeric(numbers: pl.Series, words: pl.Series) -> bool:
