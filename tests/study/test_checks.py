@@ -56,6 +56,28 @@ def test_a_repeated_subject_identifier_groups_the_folds():
     assert found(table("bacteria"), allow="ID")[0].results["validation"]["groups"] is None
 
 
+def test_text_that_is_mostly_different_but_names_no_row_is_no_identifier():
+    study, findings = found(table("titanic"), "Survived")
+    assert {("many_levels", "Cabin"), ("many_levels", "Ticket")} <= findings
+    assert study.model.identifiers == ("PassengerId", "Name")
+    assert study.results["data"]["set_aside"]["Cabin"] == "too many different values"
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        ([f"A{i % 195}" for i in range(200)], "identifier"),
+        ([f"A{i % 120}" for i in range(200)], "many_levels"),
+        ([f"A{i}" if i < 50 else None for i in range(200)], "many_levels"),
+    ],
+    ids=["a few copies", "many repeats", "mostly missing"],
+)
+def test_an_identifier_names_nearly_every_row(cells, kind):
+    study, findings = found(noise().with_columns(z=pl.Series(cells)))
+    assert (kind, "z") in findings
+    assert study.model.features == ("a", "b")
+
+
 def test_rows_exported_twice_do_not_flatter_the_figures():
     rng = np.random.default_rng(0)
     frame = pl.from_numpy(rng.normal(size=(80, 40))).with_columns(y=np.arange(80) % 2)

@@ -20,6 +20,11 @@ _REASONS = {
         "for new subjects. To group by another column use --groups, and to use this one as a feature, --allow it",
     ),
     "text": ("free_text", "it holds free text. To use each different text as a level, --allow it"),
+    "varied": (
+        "many_levels",
+        "most of its filled cells differ, which leaves too few rows to learn any value from. Group its values into "
+        "fewer or, to use it with the rare ones pooled, --allow it",
+    ),
     "date": (
         "date_column",
         "it holds dates. To validate forward in time, name it with --time; to use it, make it a number",

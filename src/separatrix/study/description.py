@@ -21,6 +21,7 @@ NEW = "(not in training)"
 SET_ASIDE = {
     "identifier": "identifier",
     "free_text": "free text",
+    "many_levels": "too many different values",
     "date_column": "dates",
     "leak": "gives the target away",
 }

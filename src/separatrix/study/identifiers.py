@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from separatrix.tables.columns import Column, Levels, Numbers
 
-Purpose = Literal["row", "subject", "text"]
+Purpose = Literal["row", "subject", "text", "varied"]
 
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _ID_WORDS = {"id", "uuid", "guid", "identifier", "mrn"}
@@ -20,10 +20,14 @@ _COUNTERS = {"", "index", "row", "rownames", "unnamed"}
 _LEAST_DISTINCT = 10  # fewer values than this are a category
 _LEAST_SUBJECTS = 4  # unless the name is as plain as patient_id
 _LEAST_UNNAMED = 20  # and it takes this many to tell a column's purpose without its name
+_NEARLY_ALL = 0.9  # of the rows have their own identifier, even where some were exported twice
 
 
 def purpose(name: str, column: Column, first: bool) -> Purpose | None:
-    """ "row" if the column names rows, "subject" if it names what several rows share, "text" if it is prose."""
+    """ "row" if the column names rows, "subject" if it names what several rows share, "text" if it is prose.
+
+    It is "varied" if most of its texts differ, though too many repeat or are missing for it to name rows.
+    """
     words = _words(name)
     suffixed = words[-1] in _NUMBER_WORDS or not name.strip()
     named = words[-1] in _ID_WORDS or words[0] == "id" or names_subjects(name)
@@ -49,7 +53,9 @@ def purpose(name: str, column: Column, first: bool) -> Purpose | None:
         _LEAST_SUBJECTS if names_subjects(name) and "".join(words).endswith("id") else _LEAST_DISTINCT
     ):
         return "subject"
-    return "row" if serial else None
+    if not serial:
+        return None
+    return "row" if isinstance(column, Numbers) or suffixed or distinct >= _NEARLY_ALL * len(column) else "varied"
 
 
 def names_subjects(name: str) -> bool:
