@@ -31,6 +31,18 @@ def load_source(data: Any, options: Options, schema: Schema | None = None) -> So
     return Source(loaded.table, loaded.findings, loaded.ambiguous_dates)
 
 
+def whole_source(data: Any, options: Options) -> Source | None:
+    """The table to fit, or None for a file that is too large to read whole or that a cluster will read."""
+    if options.scheduler is not None:
+        return None
+    if isinstance(data, str | os.PathLike):
+        from separatrix.sources.streaming import is_large
+
+        if is_large(data):
+            return None
+    return load_source(data, options)
+
+
 def reading_of(options: Options) -> "Reading":
     from separatrix.tables.read import Reading
 

@@ -1,6 +1,5 @@
 """`sx.fit`, and the study that it gives back."""
 
-import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +17,7 @@ from separatrix.study.options import Options, options_from
 from separatrix.study.outcome import Outcome, run
 from separatrix.study.results import Results, gather
 from separatrix.study.sample import sample_size, sampled
-from separatrix.study.source import load_source
+from separatrix.study.source import Source, whole_source
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,18 +78,16 @@ def fit(data: Any, target: str, **options: Any) -> Study:
     return study
 
 
-def conduct(data: Any, options: Options, progress: Progress = lambda *_: None) -> Study:
-    if isinstance(data, str | os.PathLike) or options.scheduler is not None:
-        from separatrix.sources.streaming import is_large
+def conduct(data: Any, options: Options, progress: Progress = lambda *_: None, source: Source | None = None) -> Study:
+    """`source` is the table, if it has been read already."""
+    if (source := source or whole_source(data, options)) is not None:
+        return _study(run(source, options, progress), data, options, progress)
+    from separatrix.study.large import counted_in_full, opened
 
-        if options.scheduler is not None or is_large(data):
-            from separatrix.study.large import counted_in_full, opened
-
-            with opened(data, options) as (source, refit):
-                outcome = run(source, options, progress, refit)
-                study = _study(outcome, data, options, progress)
-            return replace(study, record=counted_in_full(study.record, outcome))
-    return _study(run(load_source(data, options), options, progress), data, options, progress)
+    with opened(data, options) as (source, refit):
+        outcome = run(source, options, progress, refit)
+        study = _study(outcome, data, options, progress)
+    return replace(study, record=counted_in_full(study.record, outcome))
 
 
 def _study(outcome: Outcome, data: Any, options: Options, progress: Progress) -> Study:
