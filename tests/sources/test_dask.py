@@ -79,3 +79,14 @@ def test_a_worker_killed_in_mid_fit_changes_nothing(tmp_path, cluster):
     assert readers[2] not in readers[3:]
     np.testing.assert_allclose(fitted.coef_, calm.coef_, rtol=0, atol=1e-12)  # the workers' own rounding
     np.testing.assert_allclose(fitted.predict_proba(X), sx.LogisticRegression().fit(X, y).predict_proba(X), atol=1e-8)
+
+
+@pytest.mark.parametrize("terms", [None, sx.Terms(categorical=[0])], ids=["small sums", "large sums"])
+def test_many_partitions_merge_in_the_order_of_the_rows(terms):
+    rng = np.random.default_rng(0)
+    X, y = np.column_stack([rng.integers(0, 300, 3_000), rng.normal(size=3_000)]), rng.integers(0, 2, 3_000)
+    y = np.where(np.arange(3_000) % 700 == 650, np.nan, y)
+    fitted, expected = sx.LDA(terms=terms).fit(da.from_array(X, (40, -1)), y), sx.LDA(terms=terms).fit(X, y)
+    assert fitted.findings_ == expected.findings_
+    assert "651" in fitted.findings_[0].message
+    np.testing.assert_allclose(fitted.predict_proba(X), expected.predict_proba(X), rtol=0, atol=1e-8)

@@ -2,6 +2,7 @@
 
 import copy
 import math
+import uuid
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from importlib import import_module
@@ -14,13 +15,14 @@ from dask.delayed import delayed
 from separatrix.blocks.fold import Result
 from separatrix.blocks.rows import Merge
 from separatrix.findings import DataError, counted
-from separatrix.sources.partitions import Partitions, Piece, located
+from separatrix.sources.partitions import Packed, Partitions, Piece, located
 from separatrix.tables.frames import as_column, as_table
 from separatrix.tables.sparse import SparseTable
 
-da: Any = import_module("dask.array")  # which is only partly annotated
+dask: Any = import_module("dask")  # these two are only partly annotated
+da: Any = import_module("dask.array")
 
-_FAN_IN = 8  # results that one task merges
+_FAN_IN, _SMALL_FAN_IN = 8, 64  # results that are merged at a time. Each level of the tree is a round of messages
 _ROLES = ("y", "sample_weight", "offset")
 
 
@@ -34,19 +36,22 @@ class DaskPartitions(Partitions):
     def __len__(self) -> int:
         return len(self._parts)
 
-    def fold(self, jobs: Mapping[int, Callable[[Piece], Result]], merge: Merge[Result]) -> Result:
+    def fold(self, jobs: Mapping[int, Callable[[Piece], Result]], merge: Merge[Result], small: bool = False) -> Result:
         """Each job runs beside its partition."""
         calls = [(partial(_run, job, number), self._parts[number]) for number, job in jobs.items()]
-        return fold_calls(calls, merge)
+        return fold_calls(calls, merge, small)
 
 
-def fold_calls(calls: Sequence[tuple[Callable[..., Result], Sequence[Any]]], merge: Merge[Result]) -> Result:
+def fold_calls(
+    calls: Sequence[tuple[Callable[..., Result], Sequence[Any]]], merge: Merge[Result], small: bool
+) -> Result:
     """Have Dask call each function on its arguments, and merge the results in a tree that keeps their order."""
-    results = [_task(function, "block")(*arguments) for function, arguments in calls]
-    merged = _task(partial(_merged, merge), "merge")
-    while len(results) > 1:
-        results = [merged(*results[start : start + _FAN_IN]) for start in range(0, len(results), _FAN_IN)]
-    return results[0].compute(optimize_graph=False)  # type: ignore[no-any-return]
+    results = [_task("block", function, *arguments) for function, arguments in calls]
+    merged: Callable[..., Result] = partial(_merged, Packed(merge))
+    fan_in = _SMALL_FAN_IN if small else _FAN_IN
+    while len(results) > fan_in:
+        results = [_task("merge", merged, *results[at : at + fan_in]) for at in range(0, len(results), fan_in)]
+    return merged(*dask.compute(*results, optimize_graph=False))
 
 
 def lazily(compute: Callable[..., Any], X: Any, offset: Any, shape: tuple[int, ...], dtype: Any) -> Any:
@@ -56,22 +61,18 @@ def lazily(compute: Callable[..., Any], X: Any, offset: Any, shape: tuple[int, .
         if offset is not None and not hasattr(offset, "index"):
             raise DataError("With a Dask frame, give the offset as a Dask series.")
         return X.map_partitions(predict, offset, meta=np.empty((0, *shape), dtype), align_dataframes=False)
-    task, pairs = _task(predict, "predict"), zip(parts, X.chunks[0], strict=True)
-    return da.concatenate([da.from_delayed(task(*part), (count, *shape), dtype) for part, count in pairs])
+    shared, pairs = Packed(predict), zip(parts, X.chunks[0], strict=True)
+    return da.concatenate([da.from_delayed(_task("predict", shared, *part), (n, *shape), dtype) for part, n in pairs])
 
 
 def _predicted(compute: Callable[..., Any], shape: tuple[int, ...], dtype: Any, rows: Any, offset: Any) -> Any:
     return compute(rows, offset) if rows.shape[0] else np.empty((0, *shape), dtype)
 
 
-def _task(function: Callable[..., Any], name: str) -> Any:
-    """Wrapped, so that Dask neither searches nor hashes what the function refers to."""
-
-    def task(*arguments: Any) -> Any:
-        return function(*arguments)
-
-    task.__name__ = f"separatrix_{name}"
-    return delayed(task, pure=False, traverse=False)
+def _task(kind: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Named at random, so that Dask neither searches nor hashes what the function refers to."""
+    key = f"separatrix_{kind}-{uuid.uuid4().hex}"
+    return delayed(function, name=key, traverse=False)(*arguments, dask_key_name=key)
 
 
 def _run(job: Callable[[Piece], Result], number: int, rows: Any, *others: Any) -> Result:

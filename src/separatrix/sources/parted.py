@@ -14,7 +14,7 @@ from separatrix.blocks.fold import Result
 from separatrix.blocks.rows import Layout, Merge, Rows
 from separatrix.findings import DataError
 from separatrix.sources import census
-from separatrix.sources.partitions import Partitions, Piece
+from separatrix.sources.partitions import Packed, Partitions, Piece
 from separatrix.splits.plans import tuning_folds
 from separatrix.tables.columns import Numbers
 from separatrix.tables.encode import Encoder
@@ -25,6 +25,8 @@ from separatrix.tables.summary import Summary, merge_summaries, summarise
 from separatrix.tables.survey import LARGEST, refuse_minute
 from separatrix.tables.table import Table
 from separatrix.tables.terms import Terms
+
+_FEW_COEFFICIENTS = 512  # a square matrix of them takes 2 MiB
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -64,12 +66,12 @@ class Parted:
     def class_weights(self) -> Floats:
         return self.head.class_weights
 
-    def fold(self, compute: Callable[[Labelled, int], Result], merge: Merge[Result]) -> Result:
+    def fold(self, compute: Callable[[Labelled, int], Result], merge: Merge[Result], small: bool = False) -> Result:
         """Compute something from each partition's rows and the place of their first among all."""
         starts = np.cumsum([0, *map(len, self.shares)]).tolist()
-        job = partial(_on_rows, compute, self.head.target, self.terms, self.known, self.head.labels)
+        job = Packed(partial(_on_rows, compute, self.head.target, self.terms, self.known, self.head.labels))
         jobs = {share.number: partial(job, share, start) for share, start in zip(self.shares, starts, strict=False)}
-        return self.source.fold(jobs, merge)
+        return self.source.fold(jobs, merge, small)
 
     @cached_property
     def summary(self) -> Summary:
@@ -168,7 +170,8 @@ class PartedRows:
         return self.data.head.class_weights
 
     def fold(self, compute: Callable[[Block], Result], merge: Merge[Result]) -> Result:
-        return self.data.fold(partial(_on_blocks, self.schema, self.storage, self.unseen, compute, merge), merge)
+        job = partial(_on_blocks, self.schema, self.storage, self.unseen, compute, merge)
+        return self.data.fold(job, merge, small=len(self.layout.terms) * len(self.layout.labels) <= _FEW_COEFFICIENTS)
 
 
 def _on_blocks(

@@ -1,10 +1,13 @@
 """What a source of partitions offers. Each partition is an ordinary table, wherever it lives."""
 
+import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
+from typing import Any, Generic
 
 from separatrix.blocks.fold import Result
 from separatrix.blocks.rows import Merge
@@ -34,10 +37,10 @@ class Partitions(ABC):
         """The number of partitions."""
 
     @abstractmethod
-    def fold(self, jobs: Mapping[int, Callable[[Piece], Result]], merge: Merge[Result]) -> Result:
+    def fold(self, jobs: Mapping[int, Callable[[Piece], Result]], merge: Merge[Result], small: bool = False) -> Result:
         """Run each job on the partition of its number, and merge the results in order.
 
-        `merge` is associative, and may overwrite its first argument.
+        `merge` is associative, and may overwrite its first argument. `small` results may be held many at a time.
         """
 
 
@@ -45,17 +48,36 @@ class Changed(Partitions):
     """Another source's partitions, each changed as it is read."""
 
     def __init__(self, source: Partitions, change: Callable[[Piece], Piece]) -> None:
-        self._source, self._change, self.target = source, change, source.target
+        self._source, self._change, self.target = source, Packed(change), source.target
 
     def __len__(self) -> int:
         return len(self._source)
 
-    def fold(self, jobs: Mapping[int, Callable[[Piece], Result]], merge: Merge[Result]) -> Result:
-        return self._source.fold({number: partial(_after, self._change, job) for number, job in jobs.items()}, merge)
+    def fold(self, jobs: Mapping[int, Callable[[Piece], Result]], merge: Merge[Result], small: bool = False) -> Result:
+        changed = {number: partial(_after, self._change, job) for number, job in jobs.items()}
+        return self._source.fold(changed, merge, small)
 
 
 def _after(change: Callable[[Piece], Piece], job: Callable[[Piece], Result], piece: Piece) -> Result:
     return job(change(piece))
+
+
+class Packed(Generic[Result]):
+    """A function that many tasks share. It is pickled once, and a scheduler passes it on without unpickling it."""
+
+    def __init__(self, function: Callable[..., Result] | None, packed: bytes | None = None) -> None:
+        self._function, self._packed = function, packed
+
+    def __call__(self, *arguments: Any) -> Result:
+        if self._function is None:
+            assert self._packed is not None
+            self._function = pickle.loads(self._packed)
+        return self._function(*arguments)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._packed is None:
+            self._packed = import_module("cloudpickle").dumps(self._function)  # which comes with Dask
+        return Packed, (None, self._packed)
 
 
 @contextmanager

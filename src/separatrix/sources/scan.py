@@ -49,15 +49,15 @@ class Scan(Partitions):
     def __len__(self) -> int:
         return len(self._stored.parts)
 
-    def fold(self, jobs: Mapping[int, Callable[[Piece], Result]], merge: Merge[Result]) -> Result:
+    def fold(self, jobs: Mapping[int, Callable[[Piece], Result]], merge: Merge[Result], small: bool = False) -> Result:
         """One partition at a time, so that memory does not grow with the threads, which share its blocks."""
         if self._closed:
             raise DataError("The scan is closed. Use it inside its `with` block, or scan again.")
         if self._on_cluster:
             from separatrix.sources.cluster import fold_calls
 
-            parts = self._stored.parts
-            total = fold_calls([(partial(_run, parts[n], self._roles, job), ()) for n, job in jobs.items()], merge)
+            calls = [(partial(_run, self._stored.parts[number], self._roles, job), ()) for number, job in jobs.items()]
+            total = fold_calls(calls, merge, small)
         else:
             total = reduce(merge, (self._run(number, job) for number, job in jobs.items()))
         self._stored.check()
