@@ -11,25 +11,31 @@ that comes from the training rows' marginal likelihood. `line` and `bend` are tu
 the lines stay straight unless bends lower it.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import ClassVar
 
 import numpy as np
-from scipy.linalg.lapack import dpotrs
+from scipy.linalg.blas import dtrsm
 
 from separatrix.blocks.block import Floats
 from separatrix.blocks.rows import Rows
 from separatrix.fitting import Fit, Holdouts
-from separatrix.logistic.likelihood import Sums
+from separatrix.logistic.follower import Follower
 from separatrix.logistic.method import Logistic, required
 from separatrix.logistic.minimise import Cholesky, Stop
-from separatrix.logistic.ridge import prepare_ridge
-from separatrix.logistic.tuning import RATIO, HeldOut, held_out_ridges, in_memory, walk
+from separatrix.logistic.penalised import ByClass, coupling
+from separatrix.logistic.ridge import Ridge, prepare_ridge
+from separatrix.logistic.tuning import RATIO, held_out_ridges, in_memory, walk
 
 _STRAIGHT = 1e4  # a penalty on bends that leaves none to speak of
 _FIRST_BEND = 30.0  # rows' worth of penalty, at which the search starts
+_MOST_WHOLE_HESSIAN = 400  # parameters: past this, a Hessian of many rows costs more than the passes that it saves
+_NEAR = 10.0  # g'H^-1 g at which to expand: a change of penalty moves the fit as far
+_SURE = 0.1  # of the tolerance, to allow for a Hessian that was taken a few steps earlier
+_BATCH = 9  # penalties that one pass scores, where fitting them takes none
 _SHARING_ROUNDS = 3
 _LIKENESS = 1.0  # degrees of freedom with which a column is drawn to the common penalty
 
@@ -42,64 +48,75 @@ class _Curved:
 
     def __init__(self, rows: Rows) -> None:
         self.ridge = prepare_ridge(rows, standardize=True, rotate=False)
-        problem = self.ridge.problem
-        gram, curved = problem.gram / problem.gram[0, 0], np.isin(problem.basis.kept, rows.layout.curves)
-        self._root = np.diag(np.sqrt(self.ridge.scales))  # R, over all q coefficients
-        self._orders = np.zeros(len(gram))  # k^2
-        starts = 1 + np.flatnonzero(~curved)
-        for start, end in zip(starts, [*starts[1:], len(gram)], strict=False):
-            if end > start + 1:
-                run = slice(start, end)
-                covariance = gram[run, run] - np.outer(gram[0, run], gram[0, run])
-                covariance += np.diag(1e-9 * self.ridge.scales[run])  # a column of few values has fewer bends
-                self._root[run, run] = np.linalg.cholesky(covariance).T
-                self._orders[run] = np.arange(end - start) ** 2
-        self._columns = np.append(0, np.cumsum(~curved))  # each coefficient's column
+        problem, curved = self.ridge.problem, np.zeros(len(rows.layout.terms), dtype=bool)
+        curved[list(rows.layout.curves)] = True
+        self._columns = np.append(0, np.cumsum(~curved[problem.basis.kept]))  # each coefficient's column
+        self._orders = np.square(np.arange(len(self._columns)) - self._columns.searchsorted(self._columns))  # k^2
+        gram = problem.gram / problem.gram[0, 0]
+        covariance = (gram - np.outer(gram[0], gram[0])) * (self._columns[:, None] == self._columns)
+        alone = np.bincount(self._columns)[self._columns] == 1
+        scales = np.append(1.0, self.ridge.scales[1:])
+        # A column of few values has fewer bends, so its diagonal is raised a little.
+        np.fill_diagonal(covariance, np.where(alone, scales, covariance.diagonal() + 1e-9 * scales))
+        self._root = Cholesky(covariance).lower.T  # R, over all q coefficients
+        self._root[0] = 0.0
         self._shares = np.ones(len(gram))
-        self._theta: Floats | None = None
-        self._expansion: tuple[Floats, Sums] | None = None
-        if problem.sample is not None and self.ridge.exact:
-            theta = self.solve(self.ridge.typical, _FIRST_BEND / rows.class_weights.sum()).theta
-            self._expansion = theta, problem.everything.sums(theta, curved=True)
+        self.expands = problem.sample is not None and self.ridge.exact
+        self._whole_hessian = self.expands and math.prod(problem.shape) <= _MOST_WHOLE_HESSIAN
+
+    @cached_property
+    def _follower(self) -> Follower:
+        """Where it `expands`, it stands at a fit with the first penalties."""
+        problem = self.ridge.problem
+        if not self.expands:
+            return Follower(problem)
+        ridge = self._penalised(self.ridge.typical, _FIRST_BEND / problem.rows.class_weights.sum())
+        start = ridge.on_pilot(1.0, None, rough=True).theta
+        follower = Follower(replace(problem, pilot=problem.everything) if self._whole_hessian else problem, start)
+        if not follower.solve(ridge.strengths(1.0), _NEAR).converged:
+            follower.restart(ridge.solve(1.0, follower.theta, rough=True).theta)
+        return follower
 
     def _amounts(self, line: float, bend: float) -> Floats:
         return np.where(self._orders > 0, bend * self._shares * self._orders, line)
 
-    def solve(self, line: float, bend: float, rough: bool = True) -> Stop:
-        amounts = self._amounts(line, bend)
-        ridge = replace(self.ridge, scales=(self._root.T * amounts) @ self._root)
-        if rough and self._expansion is not None:
-            theta, (loss, gradient, _) = self._expansion
-            point = ridge.objective(1.0, ridge.problem.everything).given(
-                theta, loss, gradient, self._hessian(theta), True
-            )
-            assert point.metric is not None
-            stop = Stop(point, point.metric.solve(point.gradient), converged=True)
-        else:
-            stop = ridge.solve(1.0, self._theta, rough)
-        self._theta = stop.theta
-        return stop
+    def _penalised(self, line: float, bend: float) -> Ridge:
+        return replace(self.ridge, scales=(self._root.T * self._amounts(line, bend)) @ self._root)
 
-    def _hessian(self, theta: Floats) -> Floats:
-        sums = self.ridge.problem.pilot.sums(theta, curved=True) if self._expansion is None else self._expansion[1]
-        assert sums[2] is not None
-        return sums[2].copy()
+    def solve(self, line: float, bend: float) -> Stop:
+        """Roughly."""
+        ridge = self._penalised(line, bend)
+        return self._follower.solve(ridge.strengths(1.0), math.inf) if self.expands else ridge.follow(self._follower, 1)
+
+    def exactly(self, line: float, bend: float) -> Stop:
+        """A Hessian of all the rows saves most of the passes that a sample's would need."""
+        ridge = self._penalised(line, bend)
+        if self._whole_hessian:
+            stop = self._follower.solve(ridge.strengths(1.0), _SURE * ridge.problem.tolerance)
+            if stop.converged:
+                return stop
+        return ridge.solve(1.0, None if self.expands else self.solve(line, bend).theta)
 
     def share(self, line: float, bend: float) -> None:
         """MacKay's updates: a column's penalty becomes its bends' degrees of freedom over their squared size."""
-        later, width = self.ridge.problem.shape
-        coupling, weight = self.ridge.coupling, self.ridge.problem.rows.class_weights.sum()
-        roots = np.kron(np.linalg.cholesky(coupling).T, self._root)
+        later, weight = self.ridge.problem.shape[0], self.ridge.problem.rows.class_weights.sum()
         for _ in range(_SHARING_ROUNDS if self.ridge.exact else 0):
-            stop = self.solve(line, bend)
-            hessian = self._hessian(stop.theta)
-            amounts = weight * self._amounts(line, bend)
-            lower = Cholesky(hessian + (roots.T * np.tile(amounts, later)) @ roots).lower
-            variances = np.einsum("ij,ji->i", roots, dpotrs(lower, roots.T, lower=1)[0]).reshape(later, width)
-            sizes = np.square(roots @ stop.theta.ravel()).reshape(later, width).sum(axis=0)
-            freedom = np.bincount(self._columns, (1 - amounts * variances).sum(axis=0).clip(0) * (self._orders > 0))
+            u = self.solve(line, bend).theta @ self._root.T
+            objective = self._penalised(line, bend).objective(1.0, self.ridge.problem.pilot)
+            sizes = np.einsum("kj,kj->j", u, coupling(later) @ u)
+            lost = weight * self._amounts(line, bend) * _variances(self._follower.metric(objective), self._root, later)
+            freedom = np.bincount(self._columns, (later - lost).clip(0) * (self._orders > 0))
             energy = np.bincount(self._columns, weight * bend * self._orders * sizes)
             self._shares = ((freedom + _LIKENESS) / (energy + _LIKENESS))[self._columns]
+
+
+def _variances(metric: Cholesky | ByClass, root: Floats, later: int) -> Floats:
+    """The posterior variance of each u, summed over K - 1 orthonormal contrasts of the classes."""
+    if isinstance(metric, ByClass):
+        return later * np.square(metric.roots @ root.T).sum(axis=1).mean(axis=0)  # type: ignore[no-any-return]
+    roots = root if later == 1 else np.kron(np.linalg.cholesky(coupling(later)).T, root)
+    whitened = dtrsm(1.0, metric.lower, roots.T, lower=1)
+    return np.square(whitened).sum(axis=0).reshape(later, -1).sum(axis=0)  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
@@ -115,23 +132,30 @@ class Splines:
         whole, pairs = _Curved(rows), in_memory(required(holdouts))
         parts, unit = [_Curved(train) for train, _ in pairs], whole.ridge.problem.unit
 
-        def losses(line: float, bend: float) -> HeldOut:
-            return held_out_ridges(pairs, [(part.ridge, part.solve(line, bend)) for part in parts])
+        batch = _BATCH if all(part.expands for part in parts) else 1
 
-        def tuned(at: Callable[[float], HeldOut], start: float) -> tuple[float, float]:
-            total = cache(lambda step: float(at(start * RATIO**step).total[0]))
+        def tuned(penalties: Callable[[float], tuple[float, float]], start: float) -> tuple[float, float]:
+            @cache
+            def totals(first: int) -> Floats:
+                tried = [penalties(start * RATIO**step) for step in range(first, first + batch)]
+                return held_out_ridges(pairs, [(p.ridge, [p.solve(*both) for both in tried]) for p in parts]).total
+
+            def total(step: int) -> float:
+                place = (step + batch // 2) % batch
+                return float(totals(step - place)[place])
+
             step = walk(total, unit)
             return start * RATIO**step, total(step)
 
-        straight, least = tuned(lambda line: losses(line, _STRAIGHT), whole.ridge.typical)
+        straight, least = tuned(lambda line: (line, _STRAIGHT), whole.ridge.typical)
         common = _FIRST_BEND / rows.class_weights.sum()
         for part in parts:
             part.share(straight, common)
-        bend, _ = tuned(lambda bend: losses(straight, bend), common)
-        line, loss = tuned(lambda line: losses(line, bend), straight)
+        bend, _ = tuned(lambda bend: (straight, bend), common)
+        line, loss = tuned(lambda line: (line, bend), straight)
         if loss < least:
             whole.share(straight, common)
         else:
             line, bend = straight, _STRAIGHT
-        fit = Logistic("auto").from_ridge(whole.ridge, whole.solve(line, bend, rough=False), line)
+        fit = Logistic("auto").from_ridge(whole.ridge, whole.exactly(line, bend), line)
         return replace(fit, settings={**fit.settings, "bend_penalty": float(bend)})

@@ -64,9 +64,14 @@ def held_out(pairs: Pairs, models: Sequence[tuple[Floats, Floats]]) -> HeldOut:
     return HeldOut(np.array(sums), np.array([test.class_weights.sum() for _, test in pairs]))
 
 
-def held_out_ridges(pairs: Pairs, fits: Sequence[tuple[Ridge, Stop]]) -> HeldOut:
-    models = (ridge.problem.basis.unfold(stop.theta) for ridge, stop in fits)
-    return held_out(pairs, [(intercept[None], coef[None]) for intercept, coef in models])
+def held_out_ridges(pairs: Pairs, fits: Sequence[tuple[Ridge, Sequence[Stop]]]) -> HeldOut:
+    """Score each fold's L fits."""
+
+    def unfolded(ridge: Ridge, stops: Sequence[Stop]) -> tuple[Floats, Floats]:
+        intercept, coef = ridge.problem.basis.unfold(np.concatenate([stop.theta for stop in stops]))
+        return intercept.reshape(len(stops), -1), coef.reshape(len(stops), len(coef) // len(stops), -1)
+
+    return held_out(pairs, [unfolded(*fit) for fit in fits])
 
 
 def in_memory(pairs: Pairs) -> Pairs:
@@ -134,7 +139,7 @@ def tune_ridge(whole: RidgePath, pairs: Pairs, standardize: bool, cautious: bool
     @cache
     def at(step: int) -> HeldOut:
         penalty = ridge.typical * RATIO**step
-        return held_out_ridges(pairs, [(path.ridge, path.solve(penalty)) for path in paths])
+        return held_out_ridges(pairs, [(path.ridge, [path.solve(penalty)]) for path in paths])
 
     step = walk(lambda step: float(at(step).total[0]), ridge.problem.unit)
     limit = at(step).mean + at(step).error

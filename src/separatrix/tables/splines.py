@@ -1,6 +1,6 @@
 """Restricted cubic splines: cubic between the knots, and straight beyond the outer ones."""
 
-from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -15,31 +15,53 @@ def place_knots(values: Floats, weights: Floats | None, count: int) -> tuple[flo
 
     The quantiles are R's default kind, of the rows repeated by their weights.
     """
+    cells, ends = _ranked(values, weights)
+    if np.count_nonzero(cells[1:] != cells[:-1]) < count:
+        return ()
+    rows = len(cells) if ends is None else float(ends[-1])
+    ranks, shares = zip(*(divmod((rows - 1) * quantile, 1.0) for quantile in QUANTILES[count]), strict=True)
+    places = [int(rank) + step for step in (0, 1) for rank in ranks]
+    found = cells.take(places if ends is None else ends.searchsorted(places, side="right"), mode="clip").tolist()
+    knots = {low + share * (high - low) for low, high, share in zip(found[:count], found[count:], shares, strict=True)}
+    return tuple(sorted(knots)) if len(knots) >= 3 else ()
+
+
+def _ranked(values: Floats, weights: Floats | None) -> tuple[Floats, Floats | None]:
+    """The cells that are present, in order, and where there are weights the number of rows up to each."""
+    if weights is None:
+        cells = np.sort(values)
+        return cells[: cells.searchsorted(np.nan)], None
     present = ~np.isnan(values)
     distinct, place = np.unique(values[present], return_inverse=True)
-    if len(distinct) <= count:
-        return ()
-    counts = np.bincount(place, None if weights is None else weights[present]).astype(np.float64)
+    counts = np.bincount(place, weights[present]).astype(np.float64)
     if (counts % 1).any():  # shares, and not counts of rows
         counts *= len(place) / counts.sum()
-    ends = counts.cumsum()
-    rank, share = np.divmod((ends[-1] - 1) * np.array(QUANTILES[count]), 1.0)
-    low, high = distinct[np.minimum(ends.searchsorted([rank, rank + 1], side="right"), len(distinct) - 1)]
-    knots = np.unique(low + share * (high - low))
-    return tuple(knots.tolist()) if len(knots) >= 3 else ()
+    return distinct, counts.cumsum()
 
 
-def spline_terms(values: Floats, knots: Sequence[float]) -> Floats:
+def spline_terms(values: Floats, knots: tuple[float, ...]) -> Floats:
     """The k - 2 non-linear terms, of shape (k - 2, n), in the column's own unit. With c_j = max(x - t_j, 0)^3:
 
         (c_j - c_{k-1} (t_k - t_j) / (t_k - t_{k-1}) + c_k (t_{k-1} - t_j) / (t_k - t_{k-1})) / (t_k - t_1)^2
 
     Past the last knot the cubes cancel, so there the term goes on along its tangent, which loses no digits.
     """
-    *_, before, last = knots
-    inner, span = np.array(knots[:-2])[:, None], last - knots[0]
-    inside = np.minimum(values, last)
-    own, shared = np.maximum(inside - inner, 0.0) / span, np.maximum(inside - before, 0.0) / span
-    terms = span * (own * own * own - shared * shared * shared * ((last - inner) / (last - before)))
-    terms += np.maximum(values - last, 0.0) * (3 * (last - inner) / span * ((before - inner) / span))
-    return terms  # type: ignore[no-any-return]
+    starts, mixture = _mixture(knots)
+    parts = np.empty((len(knots), len(values)))
+    cubes, inside = parts[:-1], np.minimum(values, knots[-1])
+    np.subtract(values, inside, out=parts[-1])
+    np.maximum(inside, starts, out=cubes)
+    cubes -= starts
+    squares = cubes * (1 / (knots[-1] - knots[0]))
+    squares *= squares
+    cubes *= squares
+    return mixture @ parts
+
+
+@lru_cache(maxsize=1024)
+def _mixture(knots: tuple[float, ...]) -> tuple[Floats, Floats]:
+    """The first k - 1 knots as a column, and what each term takes of their cubes and of the way past the last."""
+    *inner, before, last = knots
+    span, mixture = last - knots[0], np.eye(len(inner), len(knots))
+    mixture[:, -2:] = [(-(last - t) / (last - before), 3 * (last - t) / span * ((before - t) / span)) for t in inner]
+    return np.array(knots[:-1])[:, None], mixture
