@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from separatrix.blocks.products import row_scores, row_sums
+from separatrix.blocks.products import row_scores, row_sums, sparse_products
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.integer[Any]]
@@ -85,9 +85,9 @@ class Block:
         if self.sparse is None:
             return row_scores(coef, self.dense)
         if len(self.sparse.dense_at) == 0:
-            return np.ascontiguousarray((self.sparse.values @ coef.T).T)
+            return np.ascontiguousarray(sparse_products(self.sparse.values, coef))
         scores = row_scores(coef[:, self.sparse.dense_at], self.dense)
-        scores += (self.sparse.values @ coef.T.take(self.sparse.at, axis=0)).T
+        scores += sparse_products(self.sparse.values, coef.T.take(self.sparse.at, axis=0).T)
         return scores
 
     def log_odds(self, coef: Floats) -> Floats:
@@ -99,7 +99,7 @@ class Block:
         """values X, from shape (m, n) to (m, p)."""
         if self.sparse is None:
             return row_sums(values, self.dense)
-        return self._joined(row_sums(values, self.dense), (self.sparse.transposed @ values.T).T)
+        return self._joined(row_sums(values, self.dense), sparse_products(self.sparse.transposed, values))
 
     def squared(self) -> "Block":
         """The block with each entry squared."""

@@ -33,6 +33,13 @@ def row_sums(values: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
     return slabs.sum(axis=0) + values[:, whole:] @ rows[whole:]  # type: ignore[no-any-return]
 
 
+def sparse_products(matrix: Any, vectors: NDArray[Any]) -> NDArray[Any]:
+    """vectors A', from shapes (n, p) and (m, p) to (m, n). SciPy is quicker with a few vectors one at a time."""
+    if 1 < len(vectors) <= 4:
+        return np.array([matrix @ vector for vector in vectors])
+    return (matrix @ vectors.T).T  # type: ignore[no-any-return]
+
+
 def _slab(vectors: int, rows: NDArray[Any]) -> int:
     """The rows in a slab, or 0 where slabs do not help."""
     if not 1 < vectors <= 24 or rows.size * vectors < 4 * _SLAB_PRODUCTS or not rows.flags.c_contiguous:

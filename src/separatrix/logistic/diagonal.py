@@ -25,7 +25,7 @@ class Diagonal:
     def solve(self, gradient: Floats) -> Floats:
         step = (gradient - gradient[:, :1] * self.means) / (self.curvatures + self.strengths)
         step[:, 0] -= step @ self.means
-        return self.uncoupling @ step
+        return step * self.uncoupling if len(step) == 1 else self.uncoupling @ step
 
     def log_det(self) -> float:
         """Apart from a constant. Where terms outnumber rows, the curvature lies in as many directions as rows."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+from scipy.linalg.blas import daxpy
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from separatrix.blocks.block import Floats
@@ -139,15 +140,15 @@ def stalled(point: Point, estimates: Sequence[float]) -> bool:
 
 
 def _quasi_newton_step(gradient: Floats, metric: Metric, memory: deque[tuple[Floats, Floats, float]]) -> Floats:
-    """The two-loop recursion."""
-    shares = []
+    """The two-loop recursion. `daxpy` adds in place, which matters for a sparse table's many terms."""
+    shares, left = [], gradient.flatten()
     for move, change, curvature in reversed(memory):
-        shares.append(np.vdot(move, gradient) / curvature)
-        gradient = gradient - shares[-1] * change
-    step = metric.solve(gradient)
+        shares.append(np.vdot(move, left) / curvature)
+        left = daxpy(change.ravel(), left, a=-shares[-1])
+    step = metric.solve(left.reshape(gradient.shape)).ravel()
     for (move, change, curvature), share in zip(memory, reversed(shares), strict=True):
-        step += (share - np.vdot(change, step) / curvature) * move
-    return step
+        step = daxpy(move.ravel(), step, a=share - np.vdot(change, step) / curvature)
+    return step.reshape(gradient.shape)
 
 
 def line_search(objective: Objective, point: Point, step: Floats, decrement: float, curved: bool) -> Point | None:

@@ -73,7 +73,7 @@ def sparse_terms(schema: Schema, table: SparseTable) -> SparseTerms:
     sparse[: widths.sum()] = np.repeat(~apart, widths)
     values = table.values[:, others] if len(chosen) else table.values
     unflagged: Ints = others[:0]
-    if not schema.plain or np.isnan(values.data.sum()):
+    if not schema.plain or np.isnan(np.vdot(values.data, values.data)):
         values, unflagged = _filled(values, schema, others, widths[others])
     part = SparsePart(values, np.flatnonzero(sparse), np.flatnonzero(~sparse))
     return SparseTerms(part, few, Table(few.names, table.count, None, cells, named=False), unflagged)
