@@ -11,7 +11,6 @@ from sklearn.model_selection import GridSearchCV
 
 import separatrix as sx
 from separatrix.blocks import fold
-from separatrix.inference import profile, trials
 from tests.support.checks import assert_close
 from tests.support.tables import breast_cancer, table
 
@@ -227,27 +226,6 @@ def test_the_block_size_and_sparse_levels_change_nothing(monkeypatch):
     )
 
 
-@pytest.mark.parametrize("firth", [False, True])
-def test_the_safe_search_for_an_end_agrees_with_the_quick_one(firth, monkeypatch):
-    quick = numbers(summary_of(estimator=sx.LogisticRegression(firth=firth), level=0.99))
-    monkeypatch.setattr(profile, "_MOST_QUICK_STEPS", 0)
-    assert_close(numbers(summary_of(estimator=sx.LogisticRegression(firth=firth), level=0.99)), quick, rtol=1e-6)
-
-
-@pytest.mark.parametrize(("firth", "kept"), [(False, 0), (True, 0), (True, 10**6)])
-def test_many_points_in_one_pass_equal_each_by_itself(firth, kept, monkeypatch):
-    monkeypatch.setattr(trials, "_MOST_KEPT", kept)
-    rng = np.random.default_rng(0)
-    cells, y = many_rows(rows=5_000, columns=3)
-    weights, offset = rng.integers(1, 4, len(y)), rng.normal(size=len(y))
-    fitted = sx.LogisticRegression(firth=firth).fit(cells, y, weights, offset)
-    optimum = sx.summarize(fitted, cells, y, weights, offset).analysis.optimum
-    thetas, contrasts = rng.normal(size=(2, 7, 4))
-    together, alone = (way(optimum, thetas, contrasts) for way in (trials.in_one_pass, trials.one_by_one))
-    for name in ("value", "gradient", "back", "out"):
-        assert_close(getattr(together, name), getattr(alone, name), rtol=1e-9)
-
-
 def test_the_level_sets_the_intervals():
     estimate, error, _, lower, _ = numbers(summary_of(intervals="wald", level=0.9)).T
     assert_close(lower, estimate - ndtri(0.95) * error, rtol=1e-12)
@@ -323,10 +301,3 @@ def test_weights_of_another_scale_are_not_the_training_rows():
     X, y = rng.normal(size=(60, 2)), np.arange(60) % 2
     with pytest.raises(sx.DataError, match="count as 180, and the training rows as 60"):
         sx.summarize(sx.LogisticRegression().fit(X, y), X, y, sample_weight=np.full(60, 3))
-
-
-def test_a_firth_fit_with_very_many_separating_terms_gets_labelled_wald_intervals():
-    y = np.arange(240) % 8
-    X = np.random.default_rng(0).normal(size=(240, 8)) + 12 * np.eye(8)[y]
-    summary = sx.summarize(sx.LogisticRegression().fit(X, y), X, y)
-    assert "Wald intervals, as so many terms separate" in " ".join(summary.notes)

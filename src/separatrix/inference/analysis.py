@@ -16,7 +16,7 @@ from separatrix.gaussian.lda import LinearFit
 from separatrix.gaussian.least_squares import Indicators
 from separatrix.gaussian.spec import GaussianFit
 from separatrix.inference import discriminant, effects, hypotheses, marginal
-from separatrix.inference.coefficients import coefficient_table, refitted_coefficients
+from separatrix.inference.coefficients import PENALISED_PROFILE, coefficient_table, refitted_coefficients
 from separatrix.inference.influence import Influence, influence_of
 from separatrix.inference.optimum import Optimum, loss_of, optimum_of
 from separatrix.inference.parted import subject_of_parts
@@ -238,7 +238,19 @@ class Analysis:
         if self.precision is None:
             return None
         with threads:
-            return [hypotheses.hypothesis(self.precision, name, terms) for name, terms in sets(self.subject).items()]
+            return [
+                hypotheses.hypothesis(self.precision, name, terms, self._own_statistic(terms))
+                for name, terms in sets(self.subject).items()
+            ]
+
+    def _own_statistic(self, terms: list[int]) -> float | None:
+        """Firth's test of one coefficient is already in their table. Taking it from there also keeps the two alike."""
+        if len(terms) != 1 or len(self.subject.events) != 1 or self.optimum is None or not self.optimum.firth:
+            return None
+        assert self.coefficients is not None
+        if (row := self.coefficients[1 + terms[0]]).interval != PENALISED_PROFILE:
+            return None
+        return np.nan if row.statistic is None else row.statistic**2
 
     @property
     def _divisors(self) -> Floats:

@@ -17,6 +17,7 @@ from separatrix.model.score import Score
 from separatrix.tables.schema import Category, Number, Schema
 
 PER_UNIT = "per 1 unit"
+PENALISED_PROFILE = "penalised profile"
 
 
 def comparisons(schema: Schema) -> list[str | None]:
@@ -83,7 +84,7 @@ def _uncertainty(precision: Precision, estimates: Floats, sign: float) -> tuple[
     names = np.full(len(estimates), "Wald", dtype=object)
     if len(places := precision.profiled):
         found = profiles(optimum, contrasts[places], precision.critical, tested=optimum.firth)
-        ends[:, places], names[places] = found[:2], "penalised profile" if optimum.firth else "profile"
+        ends[:, places], names[places] = found[:2], PENALISED_PROFILE if optimum.firth else "profile"
         if optimum.firth:
             statistics[places] = np.copysign(np.sqrt(found[2]), estimates[places])
     return np.array([errors, statistics, two_sided(statistics), *ends]), names.tolist()

@@ -35,6 +35,7 @@ class Optimum:
     information: Factor
     to_terms: Floats  # T, shape (q, q): T theta_k is the intercept, and then each kept term's coefficient
     unit: float
+    bottom: Floats  # flattened theta, after the last step to `least`
 
     @property
     def theta(self) -> Floats:
@@ -99,13 +100,13 @@ def optimum_of(subject: Subject) -> Optimum:
 def _checked(
     subject: Subject, likelihood: Likelihood, basis: Basis, plain: Point, information: Factor, to_terms: Floats
 ) -> Optimum:
-    objective: Objective = Jeffreys(likelihood) if subject.model.settings["firth"] else likelihood
-    point = plain if objective is likelihood else objective.at(plain.theta)
+    objective = Jeffreys(likelihood) if subject.model.settings["firth"] else likelihood
+    point = objective.penalised(plain, information) if isinstance(objective, Jeffreys) else plain
     decrement = float(np.square(information.root @ point.gradient.ravel()).sum())
     if not decrement <= _AT_OPTIMUM * (subject.unit if objective is likelihood else max(subject.unit, 1.0)):
         raise other_rows(f"their own estimate lies about {math.sqrt(decrement):.2g} standard errors from the model's")
-    least = point.value - 0.5 * decrement
-    return Optimum(likelihood, basis, objective, point, least, plain.value, information, to_terms, subject.unit)
+    least, bottom = point.value - 0.5 * decrement, point.theta.ravel() - information.solve(point.gradient.ravel())
+    return Optimum(likelihood, basis, objective, point, least, plain.value, information, to_terms, subject.unit, bottom)
 
 
 def loss_of(subject: Subject, checked: bool = True) -> float:

@@ -19,7 +19,9 @@ _MOST_UNSEEN = 0.1  # the share of a variance that may lie where the sandwich ca
 # Each end of a profile interval takes a few Hessians. These bound rows x parameters x (parameters^2 + 1,000).
 _SMALL = 5e8
 _SMALL_FOR_FIRTH = 1e10
-_MOST_THIN = 40  # coefficients far from quadratic: with more, each end takes thousands of Hessians
+# A coefficient far from quadratic takes about a hundred Hessians and their inverses. Past a few such coefficients,
+# this bounds their number x parameters^2 x (rows + 10 parameters).
+_FEW_THIN, _MOST_THIN_WORK = 40, 2e9
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,12 +93,13 @@ def precision_of(subject: Subject, optimum: Optimum, request: Request) -> Precis
     work = subject.rows.count * size * (size**2 + 1_000)
     profiled: Ints = np.arange(size)
     thin = _thin(subject, optimum) if optimum.firth and request.intervals == "auto" else profiled[:0]
+    too_thin = len(thin) > _FEW_THIN and len(thin) * size**2 * (subject.rows.count + 10 * size) > _MOST_THIN_WORK
     if request.intervals == "wald":
         profiled, note = profiled[:0], f"Intervals are {level} Wald intervals."
     elif request.intervals == "auto" and work > (_SMALL_FOR_FIRTH if optimum.firth else _SMALL):
         profiled = profiled[:0]
         note = f"Intervals are {level} Wald intervals, as the table is large. intervals='profile' takes longer."
-    elif len(thin) > _MOST_THIN:
+    elif too_thin:
         profiled = profiled[:0]
         note = f"Intervals are {level} Wald intervals, as so many terms separate. intervals='profile' takes longer."
     elif optimum.firth:
@@ -104,7 +107,7 @@ def precision_of(subject: Subject, optimum: Optimum, request: Request) -> Precis
     else:
         note = f"Intervals are {level} profile-likelihood intervals, and the coefficients' p-values Wald tests."
     if optimum.firth and not len(profiled):
-        if 0 < len(thin) <= _MOST_THIN and len(thin) * work / size < 10 * _SMALL_FOR_FIRTH:
+        if not too_thin and 0 < len(thin) * work / size < 10 * _SMALL_FOR_FIRTH:
             profiled = thin
             note += " Terms that few rows determine get penalised profile intervals and tests all the same."
         else:

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from separatrix.blocks.block import Floats, Mask
+from separatrix.blocks.block import Floats, Ints, Mask
+from separatrix.blocks.threads import threads
 from separatrix.inference.optimum import Optimum
-from separatrix.inference.trials import evaluate
+from separatrix.inference.searches import Found, search
+from separatrix.inference.series import series_of
+from separatrix.inference.trials import Evaluate, evaluator
 from separatrix.logistic.minimise import Metric, Objective, Point, descend, newton
 
-_CLOSE = 1e-7  # standard errors, from an interval's end
-_MOST_QUICK_STEPS = 25
-_MOST_SAFE_STEPS = 80
+_MOST_CELLS = 1 << 22  # in the Hessians of the searches that go in step
+_MOST_RESTARTS = 5
+_CLEARLY = 1e-3  # standard errors past an end, or below a statistic
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -90,8 +93,7 @@ def ratio_statistic(optimum: Optimum, constraints: Floats) -> float:
         zero = objective.at(np.zeros_like(optimum.theta))
         starts = [start, zero] if optimum.firth else [start if start.value < zero.value else zero]
     values = [found.value for point in starts if (found := _minimum(optimum, objective, metric, point, close))]
-    statistic = 2 * (min(values, default=math.nan) - optimum.least)
-    return max(statistic, 0.0) if statistic > -1e-6 * optimum.unit else math.nan
+    return float(_checked(optimum, 2 * (np.array(min(values, default=math.nan)) - optimum.least)))
 
 
 def profiles(optimum: Optimum, contrasts: Floats, critical: float, tested: bool) -> Floats:
@@ -100,90 +102,72 @@ def profiles(optimum: Optimum, contrasts: Floats, critical: float, tested: bool)
     """
     errors = np.linalg.norm(contrasts @ optimum.information.root.T, axis=1)
     units = contrasts / errors[:, None]
-    searches = np.concatenate([-units, units, units][: 2 + tested])
-    is_end = np.arange(len(searches)) < 2 * len(units)
-    found = _quick_searches(optimum, searches, is_end, critical)
-    wald = np.square(searches @ optimum.theta.ravel())
-    for i in np.flatnonzero(np.isnan(found) | ~(is_end | _like_walds(found, wald))):
-        found[i] = _safe_end(optimum, searches[i], critical) if is_end[i] else ratio_statistic(optimum, searches[[i]])
-    lower, upper, *statistics = found.reshape(-1, len(units))
-    return np.array([-lower * errors, upper * errors, *(statistics or [np.full(len(units), np.nan)])])
+    evaluate, groups = evaluator(optimum), math.ceil(3 * len(units) * optimum.theta.size**2 / _MOST_CELLS)
+    with threads:
+        parts = np.array_split(units, min(groups, len(units)))
+        lower, upper, *statistics = np.hstack([_in_step(optimum, evaluate, part, critical, tested) for part in parts])
+    statistic = _checked(optimum, statistics[0]) if tested else np.full(len(units), np.nan)
+    return np.array([-lower * errors, upper * errors, statistic])
+
+
+def _in_step(optimum: Optimum, evaluate: Evaluate, units: Floats, critical: float, tested: bool) -> Floats:
+    """The greatest -a'theta, the greatest a'theta and any test, for contrasts with standard errors of 1."""
+    series = series_of(optimum, units)
+    reaches = [series.end(-critical), series.end(critical), -units @ optimum.bottom][: 2 + tested]
+    starts = optimum.bottom + np.concatenate([*map(series.move, reaches)])
+    contrasts = np.concatenate([-units, units, units][: 2 + tested])
+    is_end = np.arange(len(contrasts)) < 2 * len(units)
+    found = search(optimum, evaluate, contrasts, is_end, critical, starts, near=True)
+    results = _bettered(optimum, evaluate, contrasts, is_end, critical, found) if optimum.firth else found.result
+    return results.reshape(-1, len(units))
+
+
+def _bettered(
+    optimum: Optimum, evaluate: Evaluate, contrasts: Floats, is_end: Mask, critical: float, found: Found
+) -> Floats:
+    """Where Firth's objective is far from quadratic it may have several valleys, and a search follows just one.
+
+    So a test is made again from zero, and any search again from a point that another passed and that beats its result.
+    """
+    results, wald = found.result, np.square(contrasts @ optimum.theta.ravel())
+    from_zero = np.flatnonzero(~is_end & (found.rough | ~_like_walds(results, wald)))
+    for _ in range(_MOST_RESTARTS):
+        beaten, starts = _beaten(optimum, found, contrasts, is_end, results, critical)
+        if not len(again := np.concatenate([beaten, from_zero])):
+            break
+        starts, from_zero = np.pad(starts, ((0, len(from_zero)), (0, 0))), from_zero[:0]
+        found = search(optimum, evaluate, contrasts[again], is_end[again], critical, starts, near=False)
+        np.fmax.at(results, again, np.where(is_end[again], found.result, np.nan))
+        np.fmin.at(results, again, np.where(is_end[again], np.nan, found.result))
+    return results
+
+
+def _beaten(
+    optimum: Optimum, found: Found, contrasts: Floats, is_end: Mask, results: Floats, critical: float
+) -> tuple[Ints, Floats]:
+    """The searches whose results some point beats, and the best such point for each.
+
+    A point within the critical rise beats an end that it lies beyond. One at or past a'theta = 0 beats a test whose
+    rise is higher.
+    """
+    if not len(found.passed):
+        return np.arange(0), found.passed
+    places, twice = contrasts @ found.passed.T, 2 * found.rises
+    past_zero = places * np.sign(contrasts @ optimum.theta.ravel())[:, None] <= 1e-9
+    gains = np.where(
+        is_end[:, None],
+        np.where(twice <= critical**2 + 1e-5, places - results[:, None], 0.0),
+        np.where(past_zero & (results[:, None] > 0), results[:, None] - twice, 0.0),
+    )
+    beaten = np.flatnonzero(gains.max(axis=1) > _CLEARLY)
+    return beaten, found.passed[gains[beaten].argmax(axis=1)]
+
+
+def _checked(optimum: Optimum, statistics: Floats) -> Floats:
+    """NaN where a search found a better optimum than the fit's."""
+    return np.where(statistics > -1e-6 * optimum.unit, np.maximum(statistics, 0.0), np.nan)
 
 
 def _like_walds(statistic: Floats | float, wald: Floats | float) -> Mask:
     """Whether the objective is near enough to a quadratic to have one optimum."""
     return np.asarray(np.abs(statistic - wald) < 0.5 * wald + 0.1)
-
-
-def _quick_searches(optimum: Optimum, contrasts: Floats, is_end: Mask, critical: float) -> Floats:
-    """Venzon and Moolgavkar's method, for all searches in step: solve the local quadratic model, and repeat.
-
-        theta <- theta - H^-1 g + t H^-1 a,   where the model's value is  f - g'H^-1 g / 2 + t^2 a'H^-1 a / 2
-
-    For an end, t brings that value to its target, and the result is a'theta. For a test, t brings a'theta to 0,
-    and the result is twice the rise. Either's error is of second order in the step. Each a has a standard
-    error of 1. A search whose steps stop shrinking gives NaN.
-    """
-    reach = np.where(is_end, critical, -contrasts @ optimum.theta.ravel())
-    thetas = optimum.theta.ravel() + reach[:, None] * optimum.information.solve(contrasts)
-    found, live, last = np.full(len(reach), np.nan), np.arange(len(reach)), np.square(reach) + 1e-6
-    for _ in range(_MOST_QUICK_STEPS):
-        a, ends = contrasts[live], is_end[live]
-        trials = evaluate(optimum, thetas, a)
-        with np.errstate(all="ignore"):
-            floor, variance = (
-                2 * (trials.value - optimum.least) - _dots(trials.gradient, trials.back),
-                _dots(a, trials.out),
-            )
-            length = np.where(
-                ends, np.sqrt((critical**2 - floor) / variance), _dots(a, trials.back - thetas) / variance
-            )
-            step = length[:, None] * trials.out - trials.back
-            size = np.abs(_dots(step, length[:, None] * a - trials.gradient))  # step'H step
-            thetas, shrinks = thetas + step, (size < 0.5 * last) & np.isfinite(floor)
-            statistic = np.maximum(floor + length**2 * variance, 0.0)
-            done = shrinks & (
-                size * np.sqrt(size / last) < _CLOSE * np.where(ends, 1.0, np.minimum(statistic + 1e-6, 1))
-            )
-            found[live[done]] = np.where(ends, _dots(a, thetas), statistic)[done]
-        going = shrinks & ~done
-        if not going.any():
-            break
-        live, thetas, last = live[going], thetas[going], size[going]
-    return found
-
-
-def _dots(a: Floats, b: Floats) -> Floats:
-    return np.einsum("mp,mp->m", a, b)  # type: ignore[no-any-return]
-
-
-def _safe_end(optimum: Optimum, contrast: Floats, critical: float) -> float:
-    """Walk outwards along the profile, and close in by Newton's method on its root, within a bracket.
-
-    `contrast` is scaled to a standard error of 1. Each search starts from the last point inside the interval,
-    so that it follows one valley of an objective that has several.
-    """
-    objective, metric = _Constrained(optimum.objective, contrast[None]), _projected(optimum, contrast[None])
-    path, inside = metric.paths[0].reshape(optimum.theta.shape), optimum.theta
-    near, far, distance = 0.0, math.inf, 0.5 * critical
-    for _ in range(_MOST_SAFE_STEPS):
-        start = objective.at(inside + (distance - near) * path)
-        found = _minimum(optimum, objective, metric, start, 1e-9 * max(optimum.unit, 1.0))
-        if found is None:
-            distance = 0.5 * (near + distance)
-            continue
-        guess = math.nan
-        root = math.sqrt(max(2 * (found.value - optimum.least), 0.0))
-        if root < critical:
-            path, inside, near = (found.theta - inside) / (distance - near), found.theta, distance
-        else:
-            far = distance
-        if (slope := float(np.vdot(found.gradient, path))) > 0:
-            guess = distance + (critical - root) * root / slope
-        if root > 0.5 * critical and abs(guess - distance) < 1e-6:
-            return float(np.vdot(contrast, optimum.theta)) + guess
-        if far - near < 1e-6:  # the profile jumps here, from one valley to another
-            return float(np.vdot(contrast, optimum.theta)) + far
-        reach = min(far, 2 * near + critical)
-        distance = guess if near < guess < reach else reach if math.isinf(far) else 0.5 * (near + far)
-    return math.nan

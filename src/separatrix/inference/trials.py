@@ -1,134 +1,175 @@
 """The objective at many coefficient vectors at once, as the searches for all the intervals' ends need it."""
 
+import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf
 
-from separatrix.blocks.block import Block, Floats
+from separatrix.blocks.block import Block, Floats, Ints
 from separatrix.blocks.fold import fold
-from separatrix.blocks.rows import cut
+from separatrix.blocks.rank import factor
+from separatrix.blocks.rows import cut, stack
 from separatrix.inference.optimum import Optimum
+from separatrix.inference.slabs import (
+    RowTerms,
+    Slab,
+    log_det_slopes,
+    pair_places,
+    row_terms,
+    slabs,
+    sums,
+)
+from separatrix.logistic.firth import NOISE, Jeffreys
+from separatrix.logistic.likelihood import pairs
+from separatrix.logistic.minimise import Point
 
-_MOST_TOGETHER = 64  # parameters: past this, one Hessian is a large enough product by itself
-_SLAB_CELLS = 120_000  # of the products of columns, which then stay in the cache
-_MOST_KEPT = 2_000_000  # points x rows, up to which the first pass leaves the second its row terms
-_WORTH_THREADS = 20_000  # cells of the design
+_MOST_HELD = 1 << 22  # products of terms, up to which they are made once for all the rounds of a search
+_MOST_REMADE = 64  # terms: past this, products that must be made for each pass cost more than they save
+_MOST_VALUES = 1 << 19  # points x rows x pairs of classes, in one thread's work
+_HEAVY = 1e6  # total weight, past which several classes' loss needs `Likelihood`'s care for cancelled digits
+_WORTH_THREADS = 3e7  # multiplications
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Trials:
-    """For m points, each with a contrast a. Where the information H is singular, the value is NaN."""
+    """At m points. Where the information H is singular, the value is not finite."""
 
     value: Floats  # shape (m,)
-    gradient: Floats  # g, shape (m, P)
-    back: Floats  # H^-1 g
-    out: Floats  # H^-1 a
+    gradient: Floats  # shape (m, P)
+    inverse: Floats  # H^-1, shape (m, P, P)
 
 
-def evaluate(optimum: Optimum, thetas: Floats, contrasts: Floats) -> Trials:
-    """Both have shape (m, P)."""
-    together = len(optimum.theta) == 1 and optimum.theta.size <= _MOST_TOGETHER
-    with np.errstate(all="ignore"):
-        return (in_one_pass if together else one_by_one)(optimum, thetas, contrasts)
+Evaluate = Callable[[Floats], Trials]  # of flattened thetas, shape (m, P)
+_Pass = Callable[[Callable[[Slab, RowTerms], Floats]], Floats]  # sums something over all the rows
 
 
-def one_by_one(optimum: Optimum, thetas: Floats, contrasts: Floats) -> Trials:
-    def at(i: int) -> Floats:
-        point = optimum.objective.at(thetas[i].reshape(optimum.theta.shape), curved=True)
-        gradient = point.gradient.ravel()
-        if point.metric is None:
-            return np.full((4, len(gradient)), np.nan)
-        value = np.full(len(gradient), point.value)
-        return np.array([value, gradient, point.metric.solve(gradient), point.metric.solve(contrasts[i])])
-
-    threaded = optimum.likelihood.rows.count * optimum.theta.size > _WORTH_THREADS
-    parts = np.array_split(np.arange(len(thetas)), len(thetas) if threaded else 1)
-    found = np.array(fold(parts, lambda part: [*map(at, part)], operator.iadd))
-    return Trials(found[:, 0, 0], found[:, 1], found[:, 2], found[:, 3])
-
-
-def in_one_pass(optimum: Optimum, thetas: Floats, contrasts: Floats) -> Trials:
-    """For two classes. With F holding the products z_j z_k of each row, all m Hessians are one product with F,
-    and so are all the leverages that Firth's gradient needs. That is several times quicker than m small products.
-    """
-    size = thetas.shape[1]
-    first, second = np.triu_indices(size)
-    keeps = optimum.firth and len(thetas) * optimum.likelihood.rows.count <= _MOST_KEPT
-    kept: dict[tuple[int, int], Floats] = {}
-
-    def sums(block: Block) -> Floats:
-        total = np.zeros((len(thetas), 1 + size + len(first)))
-        for slab, products in _slabs(block):
-            log_odds, odds, excess, curvature = _row_terms(slab, thetas)
-            if keeps:
-                kept[slab.start, len(slab)] = excess * curvature
-            log_odds *= (signs := 1.0 - 2.0 * slab.classes)
-            losses = np.add(np.log1p(odds, out=odds), np.maximum(log_odds, 0.0, out=log_odds), out=odds)
-            total[:, 0] += slab.weighted(losses).sum(axis=1)
-            total[:, 1 : 1 + size] += slab.weighted(np.add(excess, 0.5 * signs, out=excess)) @ slab.dense
-            total[:, 1 + size :] += curvature @ products.T
-        return total
-
-    total = _summed(optimum, sums)
-    value, gradient, hessians = total[:, 0], total[:, 1 : 1 + size], np.empty((len(thetas), size, size))
-    hessians[:, first, second] = hessians[:, second, first] = total[:, 1 + size :]
-    spread = np.sqrt(hessians.diagonal(axis1=1, axis2=2))
-    scale = spread[:, :, None] * spread[:, None]
-    hessians /= scale
-    sign, log_det = np.linalg.slogdet(hessians)
-    singular = ~((sign > 0) & np.isfinite(log_det))
-    hessians[singular], value[singular] = np.eye(size), np.nan
-    inverses = np.linalg.inv(hessians) / scale
-    if optimum.firth:
-        forms = inverses[:, first, second] * np.where(first == second, 1.0, 2.0)
-
-        def slopes(block: Block) -> Floats:
-            total = np.zeros_like(thetas)
-            for slab, products in _slabs(block):
-                skew = kept[slab.start, len(slab)] if keeps else np.multiply(*_row_terms(slab, thetas)[2:])
-                total += np.multiply(skew, forms @ products, out=skew) @ slab.dense
-            return total
-
-        gradient = gradient + _summed(optimum, slopes)
-        value = value - 0.5 * log_det - np.log(spread).sum(axis=1)
-    back, out = (np.einsum("mjk,mk->mj", inverses, vectors) for vectors in (gradient, contrasts))
-    return Trials(value, gradient, back, out)
+def evaluator(optimum: Optimum) -> Evaluate:
+    """Hold a small table's products, make a narrow one's for each pass, and take a large wide one point by point."""
+    width, count = optimum.theta.shape[1], optimum.likelihood.rows.count
+    if len(optimum.theta) > 1 and optimum.unit > 1 and optimum.unit * count > _HEAVY:
+        return partial(_in_shares, optimum, partial(one_by_one, optimum))
+    if count * width <= _MOST_HELD // 2:
+        design = stack(optimum.likelihood.fold(lambda block: [block], operator.iadd))
+        present = (design.to_dense() != 0).astype(np.float32)
+        first, second = np.nonzero(np.triu(present.T @ present))  # two levels of one column never meet
+        if count * len(first) <= _MOST_HELD:
+            held = fold(cut(design, len(first)), lambda piece: [*slabs(piece, first, second, True)], operator.iadd)
+            return partial(_in_shares, optimum, partial(_held, optimum, _packing(optimum, first, second), held))
+    if width <= _MOST_REMADE:
+        return partial(_streamed, optimum, _packing(optimum, *pairs(width)))
+    return partial(_in_shares, optimum, partial(one_by_one, optimum))
 
 
-def _summed(optimum: Optimum, compute: Callable[[Block], Floats]) -> Floats:
-    """Each row takes so much work that even a table of one block is worth sharing among threads."""
-
-    def shared(block: Block) -> Floats:
-        return fold(cut(block, optimum.theta.size**2 // 2 + 100), compute, operator.iadd)
-
-    return optimum.likelihood.fold(shared, operator.iadd)
-
-
-def _row_terms(slab: Block, thetas: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """The log-odds eta, exp(-|eta|), p - 1/2 and w p (1 - p), each of shape (m, n)."""
-    log_odds = slab.log_odds(thetas)
-    odds = np.copysign(log_odds, -1.0)
-    np.exp(odds, out=odds)
-    likelier = odds + 1.0
-    np.reciprocal(likelier, out=likelier)
-    curvature = odds * likelier
-    curvature *= likelier
-    likelier -= 0.5
-    return log_odds, odds, np.copysign(likelier, log_odds, out=likelier), slab.weighted(curvature)
+def _in_shares(optimum: Optimum, evaluate: Evaluate, thetas: Floats) -> Trials:
+    """Divide the points among threads, if they are worth it, and so as to bound the memory."""
+    count, (points, size) = optimum.likelihood.rows.count, thetas.shape
+    if points * (size + 10) ** 2 * (count + 10 * size) < _WORTH_THREADS:
+        return evaluate(thetas)
+    shares = 2 * math.ceil(points * count * len(pairs(len(optimum.theta))[0]) / _MOST_VALUES / 2)
+    found = fold(np.array_split(thetas, min(shares, points)), lambda some: [evaluate(some)], operator.iadd)
+    return Trials(
+        *map(np.concatenate, zip(*((part.value, part.gradient, part.inverse) for part in found), strict=True))
+    )
 
 
-def _slabs(block: Block) -> Iterator[tuple[Block, Floats]]:
-    """A few rows at a time, with z_j z_k for each j <= k, of shape (pairs, n), in a buffer that is used again."""
-    size = block.width
-    pairs = size * (size + 1) // 2
-    slabs = -(-len(block) // min(max(_SLAB_CELLS // pairs, 256), 2_048))
-    rows = -(-len(block) // slabs)
-    buffer = np.empty((pairs, rows))
-    for start in range(0, len(block), rows):
-        slab = block.take(slice(start, start + rows))
-        columns, products, done = np.ascontiguousarray(slab.to_dense().T), buffer[:, : len(slab)], 0
-        for j, column in enumerate(columns):
-            np.multiply(columns[j:], column, out=products[done : (done := done + size - j)])
-        yield slab.holding(columns.T), products
+def one_by_one(optimum: Optimum, thetas: Floats) -> Trials:
+    trials = Trials(np.full(len(thetas), np.nan), np.zeros_like(thetas), np.zeros((*thetas.shape, thetas.shape[1])))
+    for i, theta in enumerate(thetas.reshape(-1, *optimum.theta.shape)):
+        loss, gradient, hessian = optimum.likelihood.sums(theta, curved=True)
+        if hessian is not None and (found := factor(hessian)) is not None:
+            point = Point(theta, loss, gradient)
+            if isinstance(optimum.objective, Jeffreys):
+                point = optimum.objective.penalised(point, found)
+            trials.value[i], trials.gradient[i] = point.value, point.gradient.ravel()
+            trials.inverse[i] = found.root.T @ found.root
+    return trials
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Packing:
+    """How a symmetric P x P matrix is listed by pair of classes (k, l), and within that by pair of terms (i, j)."""
+
+    unpack: Ints  # shape (P, P): each entry's place in the list, or -1 if no row has that pair of terms
+    straight: Ints  # shape (pairs of classes, pairs of terms): the flat place of entry (k i, l j)
+    crossed: Ints  # and of entry (k j, l i)
+    halves: Floats  # shape (pairs of terms,): 1/2 where those are one entry, and otherwise 1
+
+
+def _packing(optimum: Optimum, first: Ints, second: Ints) -> _Packing:
+    (later, width), size = optimum.theta.shape, optimum.theta.size
+    terms = pair_places(width, first, second)[None, :, None, :]
+    classes = pair_places(later, *pairs(later))[:, None, :, None]
+    row, column = (width * k[:, None] for k in pairs(later))
+    return _Packing(
+        np.where(terms < 0, -1, classes * len(first) + terms).reshape(size, size),
+        (row + first) * size + column + second,
+        (row + second) * size + column + first,
+        np.where(first == second, 0.5, 1.0),
+    )
+
+
+def _held(optimum: Optimum, packing: _Packing, held: list[Slab], thetas: Floats) -> Trials:
+    by_class = _by_class(optimum, thetas)
+    terms = [row_terms(slab.block, by_class) for slab in held]
+    return _trials(optimum, packing, lambda compute: sum(map(compute, held, terms)))  # type: ignore[arg-type,return-value]
+
+
+def _streamed(optimum: Optimum, packing: _Packing, thetas: Floats) -> Trials:
+    by_class, likelihood = _by_class(optimum, thetas), optimum.likelihood
+    work = packing.straight.shape[1] + len(thetas) * len(packing.straight)
+
+    def summed(compute: Callable[[Slab, RowTerms], Floats]) -> Floats:
+        def of_piece(piece: Block) -> Floats:
+            passing = slabs(piece, *pairs(piece.width), lasting=False)
+            return sum(compute(slab, row_terms(slab.block, by_class)) for slab in passing)  # type: ignore[return-value]
+
+        # Each row takes so much work that even a table of one block is worth sharing among threads.
+        return likelihood.fold(lambda block: fold(cut(block, work), of_piece, operator.iadd), operator.iadd)
+
+    return _trials(optimum, packing, summed)
+
+
+def _by_class(optimum: Optimum, thetas: Floats) -> Floats:
+    """From shape (m, P) to (K - 1, m, q)."""
+    return np.ascontiguousarray(thetas.reshape(-1, *optimum.theta.shape).transpose(1, 0, 2))
+
+
+def _trials(optimum: Optimum, packing: _Packing, summed: _Pass) -> Trials:
+    total, size = summed(sums), optimum.theta.size
+    value, gradient = total[:, 0], total[:, 1 : 1 + size]
+    listed = np.concatenate([total[:, 1 + size :], np.zeros((len(total), 1))], axis=1)
+    inverses, log_det = _inverted(listed.take(packing.unpack, axis=1))
+    if not optimum.firth:
+        return Trials(np.where(np.isnan(log_det), np.nan, value), gradient, inverses)
+    flat = inverses.reshape(len(total), -1)
+    forms = (flat.take(packing.straight, axis=1) + flat.take(packing.crossed, axis=1)) * packing.halves
+    slopes = summed(partial(log_det_slopes, forms=np.ascontiguousarray(forms.transpose(1, 0, 2))))
+    return Trials(value - 0.5 * log_det, gradient - 0.5 * slopes, inverses)
+
+
+def _inverted(matrices: Floats) -> tuple[Floats, Floats]:
+    """Each symmetric matrix's inverse and log-determinant, which is NaN if it is singular. They are overwritten."""
+    diagonals = matrices.diagonal(axis1=1, axis2=2).copy()
+    singular = np.array([dpotrf(matrix.T, lower=0, overwrite_a=1)[1] != 0 for matrix in matrices])
+    log_det = 2 * np.log(matrices.diagonal(axis1=1, axis2=2)).sum(axis=1)
+    singular |= ~np.isfinite(log_det)
+    matrices[singular] = np.eye(matrices.shape[1])
+    _invert_lower(matrices)
+    inverses = matrices.transpose(0, 2, 1) @ matrices
+    log_det[singular | ~((inverses.diagonal(axis1=1, axis2=2) * diagonals).max(axis=1) < NOISE)] = np.nan
+    return inverses, log_det
+
+
+def _invert_lower(lower: Floats) -> None:
+    """In place, by halves: [A 0; B C]^-1 = [A^-1 0; -C^-1 B A^-1 C^-1]. LAPACK's own way is slow on small matrices."""
+    if (half := lower.shape[1] // 2) < 5:
+        lower[:] = np.linalg.inv(lower.transpose(0, 2, 1)).transpose(0, 2, 1)  # as an upper triangle needs no pivots
+        return
+    top, side, bottom = lower[:, :half, :half], lower[:, half:, :half], lower[:, half:, half:]
+    _invert_lower(top)
+    _invert_lower(bottom)
+    np.negative(bottom @ side @ top, out=side)

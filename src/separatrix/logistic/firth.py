@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from separatrix.blocks.block import Block, Floats
-from separatrix.blocks.rank import factor
+from separatrix.blocks.rank import Factor, factor
 from separatrix.blocks.rows import cut
 from separatrix.logistic.likelihood import Likelihood, pairs, probabilities
 from separatrix.logistic.minimise import Point, Stop, descend
@@ -15,7 +15,7 @@ from separatrix.logistic.problem import MANY_ROWS, Problem
 
 _MOST_STEPS = 3_000
 _HEAVY = 100.0  # mean weight
-_NOISE = 1e13  # an inflation past which log det(H) is rounding, and no longer turns the search back
+NOISE = 1e13  # an inflation past which log det(H) is rounding, and no longer turns the search back
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -35,8 +35,13 @@ class Jeffreys:
     def at(self, theta: Floats, curved: bool = True) -> Point:
         loss, gradient, information = self.likelihood.sums(theta, curved=True)
         assert information is not None
-        if (found := factor(information)) is None or not found.within(_NOISE):
-            return Point(theta, math.inf, gradient)
+        return self.penalised(Point(theta, loss, gradient), factor(information))
+
+    def penalised(self, plain: Point, found: Factor | None) -> Point:
+        """From the likelihood's own point, and the information there."""
+        theta = plain.theta
+        if found is None or not found.within(NOISE):
+            return Point(theta, math.inf, plain.gradient)
         later, width = theta.shape
         first, second = pairs(later)
         forms = (found.root.T @ found.root).reshape(later, width, later, width)[first, :, second, :]
@@ -44,8 +49,8 @@ class Jeffreys:
         def slopes(block: Block) -> Floats:
             return sum(_log_det_slopes(piece, theta, forms) for piece in cut(block, 2 * later**2))  # type: ignore[return-value]
 
-        gradient -= 0.5 * self.strength * self.likelihood.fold(slopes, operator.iadd)
-        return Point(theta, loss - 0.5 * self.strength * found.log_det(), gradient, _Information(found.root))
+        gradient = plain.gradient - 0.5 * self.strength * self.likelihood.fold(slopes, operator.iadd)
+        return Point(theta, plain.value - 0.5 * self.strength * found.log_det(), gradient, _Information(found.root))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -61,9 +66,14 @@ def _log_det_slopes(block: Block, theta: Floats, forms: Floats) -> Floats:
     first, second = pairs(len(theta))
     variances = np.empty((len(theta), len(theta), len(block)))
     variances[first, second] = variances[second, first] = block.quadratics(forms)
-    pull = np.einsum("kkn->kn", variances) - 2 * np.einsum("kln,ln->kn", variances, shares)
-    pull -= np.einsum("kn,kn->n", shares, pull)
-    return block.sums(block.weighted(shares * pull))
+    return block.sums(block.weighted(row_slopes(shares, variances)))
+
+
+def row_slopes(shares: Floats, variances: Floats) -> Floats:
+    """d log det(H) / d eta_ik at a weight of 1, from p of shape (K - 1, ...) and M of shape (K - 1, K - 1, ...)."""
+    pull: Floats = np.einsum("kk...->k...", variances) - 2 * np.einsum("kl...,l...->k...", variances, shares)
+    pull -= np.einsum("k...,k...->...", shares, pull)
+    return np.multiply(pull, shares, out=pull)
 
 
 def fit_firth(problem: Problem) -> Stop:
