@@ -150,13 +150,18 @@ def repeated(X: Any, y: NDArray[Any], weights: Floats | None) -> tuple[Any, NDAr
     return np.repeat(X, counts, axis=0), np.repeat(y, counts)
 
 
+def slopes_and_root(recipe: Recipe, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """B and R, where x = R'z for a standard normal z, and the classes' scores are B'z."""
+    places = np.arange(recipe.columns)
+    root = np.linalg.cholesky(recipe.correlation ** np.abs(np.subtract.outer(places, places))).T
+    slopes = root @ rng.standard_normal((recipe.columns, recipe.classes))
+    return slopes * (recipe.signal / math.sqrt(2 * slopes.var(axis=1, ddof=1).sum())), root
+
+
 def _draw(recipe: Recipe, rng: np.random.Generator) -> tuple[Floats, Codes]:
-    """x = R'z for a standard normal z. The class is the argmax of B'z plus Gumbel noise: a softmax draw."""
+    """The class is the argmax of the scores plus Gumbel noise: a softmax draw."""
     n, p = recipe.rows, recipe.columns
-    lags = np.abs(np.subtract.outer(np.arange(p), np.arange(p)))
-    root = np.linalg.cholesky(recipe.correlation**lags).T
-    slopes = root @ rng.standard_normal((p, recipe.classes))
-    slopes *= recipe.signal / math.sqrt(2 * slopes.var(axis=1, ddof=1).sum())
+    slopes, root = slopes_and_root(recipe, rng)
     X, scores = np.empty((n, p)), rng.gumbel(size=(n, recipe.classes))
     for rows in blocks(n):
         z = rng.standard_normal(X[rows].shape)

@@ -58,11 +58,13 @@ class Fitted(Generic[FitT]):
     findings: tuple[Finding, ...]  # about the columns and the fit; `data.findings` has those about the rows
 
 
-def fit_model(method: Method[FitT], data: Labelled | Parted, terms: Terms, seed: int = 0) -> Fitted[FitT]:
+def fit_model(
+    method: Method[FitT], data: Labelled | Parted, terms: Terms, seed: int = 0, in_place: bool = False
+) -> Fitted[FitT]:
     """Learn the schema and fit the method. Every class of `data` must have rows.
 
     A numeric table is first taken to be complete: a missing cell shows in the method's sums, and only
-    then is the table searched.
+    then is the table searched. `in_place` says that the method can work on a device, if the table is on one.
     """
     if isinstance(data, Parted):
         return fit_parted(method, data, partial(data.holdouts, seed))
@@ -70,7 +72,7 @@ def fit_model(method: Method[FitT], data: Labelled | Parted, terms: Terms, seed:
     with threads:
         if (schema := presume_complete(data.table, terms)) is not None:
             try:
-                fit = method.fit(Encoder(schema, data.table).rows(data), holdouts)
+                fit = method.fit(Encoder(schema, data.table, in_place).rows(data), holdouts)
                 return as_fitted(method, data, schema.with_means(fit.mean), fit, ())
             except NotFiniteError:
                 pass

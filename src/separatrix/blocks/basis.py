@@ -28,7 +28,8 @@ class Basis:
 
     def _whitened(self, kept: Block) -> Block:
         assert self.whitener is not None
-        return kept.holding((self.whitener @ (kept.to_dense() - self.centre[self.kept]).T).T)
+        centred = kept.to_dense() - kept.near(self.centre[self.kept])
+        return kept.holding((kept.near(self.whitener) @ centred.T).T)
 
     def to_terms(self, coef: Floats) -> Floats:
         """Turn coefficients of z, shape (..., r), into those of x, shape (..., p)."""

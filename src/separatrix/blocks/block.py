@@ -1,6 +1,6 @@
 """A block of rows, and the few products that methods take of it. Only this file knows its storage."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from separatrix.blocks.device import as_doubles, beside, into, namespace, take_columns, take_rows, to_host
 from separatrix.blocks.products import row_scores, row_sums, sparse_products
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -51,6 +52,7 @@ class Block:
     """n rows of a design matrix X with p terms. Its arrays may be views of the user's: never write to them.
 
     Whatever has a value for each class and row has shape (classes, n), so that work runs along long rows.
+    Such arrays live where the block does, which for a dense block may be a device. All others are NumPy's.
     """
 
     dense: Floats  # shape (n, p) less the sparse part's columns, in either memory order
@@ -67,6 +69,14 @@ class Block:
     def width(self) -> int:
         return int(self.dense.shape[1]) + (0 if self.sparse is None else len(self.sparse.at))
 
+    @property
+    def on_device(self) -> bool:
+        return not isinstance(self.dense, np.ndarray)
+
+    def near(self, values: NDArray[Any]) -> NDArray[Any]:
+        """A NumPy array, moved to where the block lives."""
+        return beside(values, self.dense)
+
     def stored_width(self) -> int:
         """About how many doubles one row takes in memory."""
         entries = 0 if self.sparse is None else self.sparse.values.nnz
@@ -80,10 +90,20 @@ class Block:
         """Multiply values, whose last axis runs over the rows, by the row weights."""
         return values if self.weights is None else values * self.weights
 
+    def ones(self) -> Floats:
+        """A 1 for each row, of shape (1, n)."""
+        xp = namespace(self.dense)
+        return xp.ones((1, len(self)), dtype=xp.float64, device=self.dense.device)  # type: ignore[no-any-return]
+
+    def members(self, first: int, stop: int) -> Floats:
+        """1 where a row is of each of these classes and 0 where not, of shape (stop - first, n)."""
+        xp, classes = namespace(self.dense), self.classes
+        return as_doubles(classes == xp.arange(first, stop, dtype=classes.dtype, device=classes.device)[:, None])
+
     def scores(self, coef: Floats) -> Floats:
         """coef X', from shape (m, p) to (m, n)."""
         if self.sparse is None:
-            return row_scores(coef, self.dense)
+            return row_scores(beside(coef, self.dense), self.dense)
         if len(self.sparse.dense_at) == 0:
             return np.ascontiguousarray(sparse_products(self.sparse.values, coef))
         scores = row_scores(coef[:, self.sparse.dense_at], self.dense)
@@ -93,18 +113,20 @@ class Block:
     def log_odds(self, coef: Floats) -> Floats:
         """The scores, plus the rows' offset if they have one."""
         scores = self.scores(coef)
-        return scores if self.offset is None else np.add(scores, self.offset, out=scores)
+        if self.offset is not None:
+            scores += self.offset
+        return scores
 
     def sums(self, values: Floats) -> Floats:
         """values X, from shape (m, n) to (m, p)."""
         if self.sparse is None:
-            return row_sums(values, self.dense)
+            return to_host(row_sums(values, self.dense))
         return self._joined(row_sums(values, self.dense), sparse_products(self.sparse.transposed, values))
 
     def squared(self) -> "Block":
         """The block with each entry squared."""
         sparse = self.sparse and self.sparse.with_entries(np.square(self.sparse.values.data))
-        return self.holding(np.square(self.dense), sparse)
+        return self.holding(namespace(self.dense).square(self.dense), sparse)
 
     def scaled(self, factors: Floats) -> "Block":
         """The block with each row multiplied by its factor."""
@@ -115,10 +137,10 @@ class Block:
 
     def gram(self, weights: Floats | None) -> Floats:
         """X' diag(weights) X, of shape (p, p). The weights are not negative, so the product is symmetric."""
-        rooted = self if weights is None else self.scaled(np.sqrt(weights))
+        rooted = self if weights is None else self.scaled(namespace(weights).sqrt(weights))
         dense = rooted.dense
         if rooted.sparse is None:
-            return dense.T @ dense
+            return to_host(dense.T @ dense)
         values = rooted.sparse.values
         cross = values.T @ dense
         top = self._joined(dense.T @ dense, cross.T)
@@ -127,10 +149,10 @@ class Block:
 
     def grams(self, weights: Floats) -> Floats:
         """One `gram` for each row of weights, from shape (m, n) to (m, p, p)."""
-        if len(weights) == 1:
-            return self.gram(weights[0])[None]
-        if self.sparse is not None or len(weights) < _MANY_FORMS:
-            return np.array([self.gram(row) for row in weights])
+        if (forms := weights.shape[0]) == 1:
+            return self.gram(weights[0, :])[None]
+        if self.sparse is not None or forms < _MANY_FORMS or self.on_device:
+            return np.array([self.gram(weights[form, :]) for form in range(forms)])
         grams = np.zeros((len(weights), self.width, self.width))
         rows = max(_CACHED_CELLS // (self.width + len(weights)), 256)
         for start in range(0, len(self), rows):
@@ -156,7 +178,8 @@ class Block:
 
     def extremes(self) -> Floats:
         """Each term's least and greatest value, of shape (2, p)."""
-        dense = np.array([self.dense.min(axis=0), self.dense.max(axis=0)])
+        xp = namespace(self.dense)
+        dense = np.array([to_host(xp.min(self.dense, axis=0)), to_host(xp.max(self.dense, axis=0))])
         if self.sparse is None:
             return dense
         columns = self.sparse.values.tocsc()
@@ -165,11 +188,13 @@ class Block:
     def typical(self, count: int) -> Floats:
         """Each dense term's median over `count` rows, evenly spaced by weight, and 0 for sparse ones."""
         if self.weights is None:
-            spaced = self.dense[:: len(self) // count + 1]
+            spaced = self.dense[:: len(self) // count + 1, :]
         else:
-            reached = self.weights.cumsum()
-            spaced = self.dense[reached.searchsorted((np.arange(count) + 0.5) / count * reached[-1])]
-        rows = np.sort(spaced, axis=0)
+            xp = namespace(self.dense)
+            reached = xp.cumulative_sum(self.weights)
+            marks = self.near((np.arange(count) + 0.5) / count) * reached[-1]
+            spaced = take_rows(self.dense, xp.searchsorted(reached, marks))
+        rows = np.sort(to_host(spaced), axis=0)
         return self.spread(rows[len(rows) // 2])
 
     def to_dense(self) -> Floats:
@@ -178,14 +203,12 @@ class Block:
 
     def take(self, rows: Ints | slice) -> "Block":
         """Some of the rows."""
-        if isinstance(rows, slice):
-            dense, start = self.dense[rows], self.start + (rows.start or 0)
-        else:
-            dense, start = take_rows(self.dense, rows), self.start
+        pick: Callable[[NDArray[Any], Any], NDArray[Any]] = _sliced if isinstance(rows, slice) else take_rows
+        start = self.start + (rows.start or 0) if isinstance(rows, slice) else self.start
         sparse = self.sparse and self.sparse.holding(self.sparse.values[rows])
-        weights = None if self.weights is None else self.weights[rows]
-        offset = None if self.offset is None else self.offset[rows]
-        return Block(dense, sparse, self.classes[rows], weights, start, offset)
+        weights = None if self.weights is None else pick(self.weights, rows)
+        offset = None if self.offset is None else pick(self.offset, rows)
+        return Block(pick(self.dense, rows), sparse, pick(self.classes, rows), weights, start, offset)
 
     def select(self, terms: Ints) -> "Block":
         """Some of the terms, given in rising order."""
@@ -193,7 +216,7 @@ class Block:
             return self
         if self.sparse is None:
             first_few = len(terms) and terms[-1] == len(terms) - 1  # then a view serves
-            return self.holding(self.dense[:, : len(terms)] if first_few else self.dense[:, terms])
+            return self.holding(self.dense[:, : len(terms)] if first_few else take_columns(self.dense, terms))
         in_sparse = np.isin(terms, self.sparse.at)
         dense = self.dense[:, np.searchsorted(self.sparse.dense_at, terms[~in_sparse])]
         values = self.sparse.values[:, np.searchsorted(self.sparse.at, terms[in_sparse])]
@@ -207,12 +230,13 @@ class Block:
 
     def with_intercept(self, centre: Floats) -> "Block":
         """A column-major copy, [1, X - centre]. The centre has shape (p,) and is zero at sparse terms."""
-        columns = np.empty((self.dense.shape[1] + 1, len(self)))
-        columns[0] = 1.0
+        xp, shape = namespace(self.dense), (self.dense.shape[1] + 1, len(self))
+        columns = xp.empty(shape, dtype=xp.float64, device=self.dense.device)
+        columns[0, :] = 1.0
+        centre = centre if self.sparse is None else centre[self.sparse.dense_at]
+        into(columns[1:, :], xp.subtract, self.dense.T, self.near(centre)[:, None])
         if self.sparse is None:
-            np.subtract(self.dense.T, centre[:, None], out=columns[1:])
             return self.holding(columns.T)
-        np.subtract(self.dense.T, centre[self.sparse.dense_at, None], out=columns[1:])
         dense_at = np.concatenate([[0], self.sparse.dense_at + 1])
         return self.holding(columns.T, SparsePart(self.sparse.values, self.sparse.at + 1, dense_at))
 
@@ -230,13 +254,8 @@ _MANY_FORMS = 6
 _CACHED_CELLS = 100_000
 
 
-def take_rows(matrix: NDArray[Any], rows: Ints) -> NDArray[Any]:
-    """matrix[rows], by the route that is quickest for the matrix's memory order."""
-    if matrix.flags.c_contiguous:
-        return matrix.take(rows, axis=0)
-    if matrix.flags.f_contiguous or 4 * len(rows) > len(matrix):
-        return matrix.T.take(rows, axis=1).T
-    return matrix[rows]
+def _sliced(array: NDArray[Any], rows: slice) -> NDArray[Any]:
+    return array[rows, ...]
 
 
 def stack(blocks: Sequence[Block]) -> Block:
@@ -251,12 +270,13 @@ def stack(blocks: Sequence[Block]) -> Block:
         sparse = sparse.holding(vstack([b.sparse.values for b in blocks if b.sparse], format="csr"))
     weights = [block.weights for block in blocks if block.weights is not None]
     offsets = [block.offset for block in blocks if block.offset is not None]
+    concat = namespace(first.dense).concat
     return Block(
-        np.concatenate([block.dense for block in blocks]),
+        concat([block.dense for block in blocks]),
         sparse,
-        np.concatenate([block.classes for block in blocks]),
-        np.concatenate(weights) if weights else None,
-        offset=np.concatenate(offsets) if offsets else None,
+        concat([block.classes for block in blocks]),
+        concat(weights) if weights else None,
+        offset=concat(offsets) if offsets else None,
     )
 
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -13,26 +14,37 @@ Result = TypeVar("Result")
 
 # Small enough that a second product over a block reads the cache, and not memory.
 BLOCK_BYTES = 4 << 20
+# Large enough that a GPU's work on a block outlasts the calls that start it.
+DEVICE_BLOCK_BYTES = 1 << 30
 
 
-def spans(count: int, width: int, least: int = 1) -> list[slice]:
-    """Cut `count` rows of `width` doubles into equal blocks of about BLOCK_BYTES, or of `least` rows."""
-    size = max(BLOCK_BYTES // (8 * max(width, 1)), least, 1)
+def block_bytes(on_device: bool) -> int:
+    return DEVICE_BLOCK_BYTES if on_device else BLOCK_BYTES
+
+
+def spans(count: int, width: int, least: int = 1, on_device: bool = False) -> list[slice]:
+    """Cut `count` rows of `width` doubles into equal blocks of about `block_bytes`, or of `least` rows."""
+    size = max(block_bytes(on_device) // (8 * max(width, 1)), least, 1)
     if count <= size:
         return [slice(0, count)]
     pieces = -(-count // size)
     return [slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]
 
 
-def fold(items: Sequence[Item], compute: Callable[[Item], Result], merge: Callable[[Result, Result], Result]) -> Result:
+def fold(
+    items: Sequence[Item],
+    compute: Callable[[Item], Result],
+    merge: Callable[[Result, Result], Result],
+    on_device: bool = False,
+) -> Result:
     """merge(merge(compute(items[0]), compute(items[1])), ...), in that order whatever the thread count.
 
     `merge` may overwrite its first argument. Overflow and NaN raise no warning: they show in the sums,
-    where the caller looks for them.
+    where the caller looks for them. Work on a device stays on the caller's thread, and so on its stream.
     """
-    if len(items) == 1:
+    if len(items) == 1 or on_device:
         with np.errstate(all="ignore"):
-            return compute(items[0])
+            return reduce(merge, map(compute, items))
     with threads as allowed:
         run = _Run(items, compute, merge, ahead=2 * allowed)
         helpers = [threads.pool().submit(run.work) for _ in range(min(allowed, len(items)) - 1)]
@@ -46,9 +58,9 @@ def fold(items: Sequence[Item], compute: Callable[[Item], Result], merge: Callab
         return run.result()
 
 
-def each(items: Sequence[Item], act: Callable[[Item], None]) -> None:
+def each(items: Sequence[Item], act: Callable[[Item], None], on_device: bool = False) -> None:
     """Do something for each item, on the pool."""
-    fold(items, act, lambda first, _: first)
+    fold(items, act, lambda first, _: first, on_device)
 
 
 class _Run(Generic[Item, Result]):

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from separatrix.blocks.block import Block, Floats
+from separatrix.blocks.device import namespace, to_host, total, totals
 from separatrix.blocks.limits import check_squares
 from separatrix.blocks.rows import NotFiniteError, Rows
 
@@ -88,7 +89,7 @@ def merge(a: Moments, b: Moments) -> Moments:
 
 def block_moments(block: Block, n_classes: int, form: Form) -> Moments:
     """Sum about zero where that is precise enough, and otherwise about one row of each class."""
-    if len(block) > _FEW_ROWS and not _looks_far(block.dense[:32]):
+    if len(block) > _FEW_ROWS and not _looks_far(to_host(block.dense[:32, :])):
         moments = _moments(block, n_classes, form, anchored=False)
         offset = moments.weight[:, None] * np.square(moments.mean)
         if form == "pooled":
@@ -108,27 +109,27 @@ def _moments(block: Block, n_classes: int, form: Form, anchored: bool) -> Moment
     An anchor that is itself a row leaves exact zeros in a column that is constant within the class.
     It is the heaviest row, as a light one may lie any distance from the mean.
     """
-    weight = np.bincount(block.classes, block.weights, n_classes).astype(np.float64)
     anchor = np.zeros((n_classes, block.dense.shape[1]))
-    sums = np.zeros((n_classes, block.width))
     if (form == "pooled" or (form == "diagonal" and block.sparse is not None)) and not anchored and n_classes <= 8:
-        members = (block.classes == np.arange(n_classes, dtype=block.classes.dtype)[:, None]).astype(float)
-        members = block.weighted(members)
+        members = block.weighted(block.members(0, n_classes))
         products = block.gram(block.weights) if form == "pooled" else block.squared().sums(members)
-        sums = block.sums(members)
+        weight, sums = totals(members), block.sums(members)
     else:
-        ordered = block.take(block.classes.argsort(kind="stable"))  # a copy, so it may be written to
-        edges = ordered.classes.searchsorted(np.arange(n_classes + 1, dtype=np.intp)).tolist()
-        row_weights = np.ones((1, len(block))) if ordered.weights is None else ordered.weights[None]
-        shape = (block.width,) * (2 if form == "each" else 1)
-        products = np.zeros((n_classes, *shape))
+        xp, classes = namespace(block.dense), block.classes
+        ordered = block.take(xp.argsort(classes, stable=True))  # a copy, so it may be written to
+        later = xp.arange(1, n_classes, dtype=classes.dtype, device=classes.device)
+        edges = [0, *to_host(xp.searchsorted(ordered.classes, later)).tolist(), len(block)]
+        row_weights = ordered.ones() if ordered.weights is None else ordered.weights[None, :]
+        weight, sums = np.zeros(n_classes), np.zeros((n_classes, block.width))
+        products = np.zeros((n_classes, *(block.width,) * (2 if form == "each" else 1)))
         for k, (first, last) in enumerate(pairwise(edges)):
             if first == last:
                 continue
             part = ordered.take(slice(first, last))
             if anchored:
-                anchor[k] = part.dense[0 if part.weights is None else part.weights.argmax()]
-                part.dense -= anchor[k]
+                anchor[k] = to_host(part.dense[0 if part.weights is None else int(xp.argmax(part.weights)), :])
+                part.dense -= part.near(anchor[k])
+            weight[k] = last - first if part.weights is None else total(part.weights)
             sums[k] = part.sums(row_weights[:, first:last])
             if form == "each":
                 products[k] = part.gram(part.weights)

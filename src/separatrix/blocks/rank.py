@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from separatrix.blocks.block import Block, Floats, Ints, Mask
+from separatrix.blocks.device import to_host
 from separatrix.blocks.rows import Layout, Rows
 from separatrix.findings import Finding, quoted
 
@@ -116,7 +117,7 @@ def _residual_products(rows: Rows, mean: Floats, residuals: Floats) -> tuple[Flo
         centred = block.with_intercept(centre)
         values = centred.scores(np.column_stack([residuals @ (centre - mean), residuals]))
         weighted = block.weighted(values)
-        return np.hstack([centred.sums(weighted), weighted @ values.T])
+        return np.hstack([centred.sums(weighted), to_host(weighted @ values.T)])
 
     sums = rows.fold(products, operator.iadd)
     drift, own = sums[:, 0], sums[:, len(mean) + 1 :]

@@ -8,6 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from separatrix.blocks.block import Block, Floats, stack
+from separatrix.blocks.device import to_host
 from separatrix.blocks.fold import Result, fold, spans
 
 Merge = Callable[[Result, Result], Result]
@@ -43,6 +44,7 @@ class Layout:
     labels: tuple[str, ...]
     curves: tuple[int, ...] = ()  # the non-linear terms of splines, each run right after its column's linear term
     sparse: bool = False  # whether the rows are those of a sparse matrix, of which no dense copy may be made
+    on_device: bool = False  # whether the blocks live on a device. Work that needs NumPy's must ask for `on_host`
 
     def names(self, terms: Iterable[int]) -> tuple[str, ...]:
         return tuple(map(self.terms.__getitem__, terms))
@@ -84,9 +86,10 @@ class LocalRows:
     count: int
     class_weights: Floats
     readers: Sequence[Callable[[], Block]]
+    on_host: Callable[[], Rows] | None = None  # makes a copy in memory of rows that live on a device
 
     def fold(self, compute: Callable[[Block], Result], merge: Merge[Result]) -> Result:
-        return fold(self.readers, lambda read: compute(read()), merge)
+        return fold(self.readers, lambda read: compute(read()), merge, self.layout.on_device)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -126,18 +129,23 @@ class HeldRows:
         return sum(map(len, self.blocks))
 
     def fold(self, compute: Callable[[Block], Result], merge: Merge[Result]) -> Result:
-        return fold(self.blocks, compute, merge)
+        return fold(self.blocks, compute, merge, self.layout.on_device)
 
 
 def cut(block: Block, width: int) -> list[Block]:
     """Cut a block into pieces that suit work on `width` doubles for each row."""
-    pieces = spans(len(block), width)
+    pieces = spans(len(block), width, on_device=block.on_device)
     return [block] if len(pieces) == 1 else [block.take(piece) for piece in pieces]
 
 
+def on_host(rows: Rows) -> Rows:
+    """The same rows as NumPy's blocks, for work that is not written for a device."""
+    return rows.on_host() if isinstance(rows, LocalRows) and rows.on_host is not None else rows
+
+
 def gather(rows: Rows) -> Block:
-    """All the rows as one block."""
-    return stack(rows.fold(lambda block: [block], operator.iadd))
+    """All the rows as one block in memory."""
+    return stack(on_host(rows).fold(lambda block: [block], operator.iadd))
 
 
 def count_distinct(rows: Rows, most: int) -> int:
@@ -145,8 +153,8 @@ def count_distinct(rows: Rows, most: int) -> int:
 
     def keys(block: Block) -> set[int]:
         found: set[int] = set()
-        for piece in cut(block, 16 * block.width):
-            cells = np.column_stack([piece.to_dense() + 0.0, piece.classes])  # + 0.0 turns -0.0 into 0.0
+        for piece in map(block.take, spans(len(block), 16 * block.width)):
+            cells = np.column_stack([to_host(piece.to_dense()) + 0.0, to_host(piece.classes)])  # 0.0 for -0.0
             found.update(hash(row.tobytes()) for row in np.unique(cells, axis=0))
             if len(found) >= most:
                 break

@@ -16,7 +16,7 @@ from separatrix.fitting import Fit, Fitted, Method, fit_model
 from separatrix.model.model import Model
 from separatrix.sources.given import by_partition, is_partitioned, partitions_of
 from separatrix.sources.parted import parted
-from separatrix.tables.frames import as_column, as_table
+from separatrix.tables.frames import as_column, as_table, as_target
 from separatrix.tables.labelled import Labelled, labelled
 from separatrix.tables.terms import DEFAULT_TERMS, Terms
 
@@ -89,7 +89,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> tuple[Fitted[Fit], Labelled]:
         if not is_partitioned(X):
             data = self._labelled(X, y, weights, offset=offset)
-            return fit_model(self._method(data), data, self._terms()), data
+            return fit_model(self._method(data), data, self._terms(), in_place=True), data
         parts = parted(partitions_of(X, y, weights, offset), self._terms())
         if parts.head.offset is not None and not takes_offset:
             raise DataError("Only LogisticRegression takes an offset. Leave it out of the scan.")
@@ -127,7 +127,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         name = getattr(y, "name", None)
         return labelled(
             as_table(X),
-            as_column(y, "y"),
+            as_target(y, "y"),
             name=name if isinstance(name, str) and name else "y",
             weights=None if weights is None else as_column(weights, "sample_weight"),
             groups=None if groups is None else as_column(groups, "groups"),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from separatrix.blocks.block import Block, Floats
+from separatrix.blocks.device import namespace
 from separatrix.logistic.likelihood import Likelihood, probabilities
 
 
@@ -38,7 +39,8 @@ class Diagonal:
 def row_variances(log_odds: Floats, block: Block) -> Floats:
     """w_i (1 - |p_i|^2), over all K classes, of shape (n,). The log-odds are overwritten."""
     _, shares = probabilities(log_odds)
-    return block.weighted(1 - np.square(shares).sum(axis=0) - np.square(1 - shares.sum(axis=0)))
+    xp = namespace(shares)
+    return block.weighted(1 - xp.sum(xp.square(shares), axis=0) - xp.square(1 - xp.sum(shares, axis=0)))
 
 
 def diagonal_metric(likelihood: Likelihood, theta: Floats, coupling: Floats, strengths: Floats) -> Diagonal:

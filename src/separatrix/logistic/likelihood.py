@@ -9,6 +9,7 @@ log-odds against the first, eta_i = theta z_i and p_i = softmax(0, eta_i). Over 
 """
 
 import math
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial, reduce
@@ -17,16 +18,35 @@ import numpy as np
 
 from separatrix.blocks.basis import Basis
 from separatrix.blocks.block import Block, Floats, Ints
-from separatrix.blocks.fold import Result
-from separatrix.blocks.rows import Merge, Rows
+from separatrix.blocks.device import as_doubles, into, namespace, take_rows, total, totals
+from separatrix.blocks.fold import Result, spans
+from separatrix.blocks.rows import Merge, NotFiniteError, Rows
 from separatrix.logistic.minimise import Cholesky, Point
 
 Sums = tuple[float, Floats, Floats | None]  # loss, gradient and Hessian
 
-_NEAR = 1e2  # the remoteness that a Hessian, which squares it, can bear
+NEAR = 1e2  # the remoteness that a Hessian, which squares it, can bear
 _FAR = 1e6  # and that a gradient can
 _CANCELLED = 1e-4  # a difference below this share of its parts has lost too many digits for a line search
-_MOST_HELD = 1 << 21  # doubles in one array of values for each row and class, or pair of classes
+
+
+@dataclass(slots=True, eq=False)
+class Average:
+    """Each term's mean. The first pass of a likelihood takes it along, at little cost, and so finds missing cells."""
+
+    rows: Rows
+    known: Floats | None = None
+
+    def value(self) -> Floats:
+        if self.known is None:
+            return self.record(self.rows.fold(lambda block: block.sums(block.weighted(block.ones()))[0], operator.iadd))
+        return self.known
+
+    def record(self, sums: Floats) -> Floats:
+        if not np.isfinite(sums).all():
+            raise NotFiniteError
+        self.known = mean = sums / float(self.rows.class_weights.sum())
+        return mean
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -38,11 +58,14 @@ class Likelihood:
     # How many standard deviations the basis's centre lies from 0. The nearer it is, the more can be
     # summed over the rows as they are, with the centre moved into theta, so that no block is copied.
     remoteness: float = math.inf
+    average: Average | None = None  # given where no pass has yet read all the rows
 
     def fold(self, compute: Callable[[Block], Result], merge: Merge[Result]) -> Result:
         """Fold over the blocks as designs."""
         if self.basis is None:
             return self.rows.fold(compute, merge)
+        if self.average is not None:
+            self.average.value()
         design = self.basis.design
         return self.rows.fold(lambda block: compute(design(block)), merge)
 
@@ -52,13 +75,17 @@ class Likelihood:
 
     def sums(self, theta: Floats, curved: bool) -> Sums:
         held = len(theta) * (len(theta) + 1) // 2 if curved else len(theta)
-        if (basis := self._foldable(_NEAR if curved else _FAR)) is None:
+        if (basis := self._foldable(NEAR if curved else _FAR)) is None:
             loss, gradient, grams = self.fold(_in_pieces(partial(_design_sums, theta, curved), held), _add)
         else:
             intercept, coef = basis.unfold(theta)
-            loss, raw, grams = self.rows.fold(_in_pieces(partial(_raw_sums, intercept, coef, curved), held), _add)
+            average = self.average if self.average is not None and self.average.known is None else None
+            compute = partial(_raw_sums, intercept, coef, curved, average is not None)
+            loss, raw, grams = self.rows.fold(_in_pieces(compute, held), _add)
+            if average is not None:
+                average.record(raw[-1, 1:])
             gradient = basis.design_sums(raw[: len(theta)])
-            grams = None if grams is None else basis.design_grams(raw[len(theta) :], grams)
+            grams = None if grams is None else basis.design_grams(raw[len(theta) : len(theta) + held], grams)
         return loss, gradient, None if grams is None else joined_hessian(grams, len(theta))
 
     def largest_move(self, step: Floats) -> float:
@@ -66,16 +93,32 @@ class Likelihood:
         if (basis := self._foldable(_FAR)) is None:
             return self.fold(lambda block: _widest(block.scores(step)), max)
         intercept, coef = basis.unfold(step)
-        return self.rows.fold(lambda block: _widest(block.scores(coef) + intercept[:, None]), max)
+        return self.rows.fold(lambda block: _widest(block.scores(coef) + block.near(intercept)[:, None]), max)
+
+    def largest_entries(self) -> Floats:
+        """The greatest size that each column of the design has in any row, of shape (q,)."""
+        basis = self._foldable(_FAR)
+        if basis is None or basis.whitener is not None:
+            return self.fold(partial(_reach, 0.0), _greater)
+        return np.append(1.0, self.rows.fold(partial(_reach, basis.centre), _greater)[basis.kept])
 
     def _foldable(self, limit: float) -> Basis | None:
         return self.basis if self.remoteness <= limit else None
 
 
+def _reach(centre: Floats | float, block: Block) -> Floats:
+    return np.abs(block.extremes() - centre).max(axis=0)  # type: ignore[no-any-return]
+
+
+def _greater(a: Floats, b: Floats) -> Floats:
+    return np.maximum(a, b)
+
+
 def _widest(log_odds: Floats) -> float:
-    if len(log_odds) == 1:
-        return float(np.abs(log_odds).max(initial=0.0))
-    return float((log_odds.max(axis=0, initial=0.0) - log_odds.min(axis=0, initial=0.0)).max(initial=0.0))
+    xp = namespace(log_odds)
+    if log_odds.shape[0] == 1:
+        return float(xp.max(xp.abs(log_odds)))
+    return float(xp.max(xp.maximum(xp.max(log_odds, axis=0), 0.0) - xp.minimum(xp.min(log_odds, axis=0), 0.0)))
 
 
 def _add(a: Sums, b: Sums) -> Sums:
@@ -84,12 +127,10 @@ def _add(a: Sums, b: Sums) -> Sums:
 
 def _in_pieces(compute: Callable[[Block], Sums], held: int) -> Callable[[Block], Sums]:
     """Bound the memory of work that holds `held` doubles for each row, which grows as the square of the classes."""
-    size = max(_MOST_HELD // held, 32)
 
     def of_block(block: Block) -> Sums:
-        if len(block) <= size:
-            return compute(block)
-        return reduce(_add, (compute(block.take(slice(at, at + size))) for at in range(0, len(block), size)))
+        pieces = spans(len(block), held // 4, 32, block.on_device)
+        return compute(block) if len(pieces) == 1 else reduce(_add, map(compute, map(block.take, pieces)))
 
     return of_block
 
@@ -99,14 +140,15 @@ def _design_sums(theta: Floats, curved: bool, block: Block) -> Sums:
     return loss, block.sums(residuals), None if curvatures is None else block.grams(curvatures)
 
 
-def _raw_sums(intercept: Floats, coef: Floats, curved: bool, block: Block) -> Sums:
-    """Sums over [1, x]: of the residuals, and below them of the curvatures."""
+def _raw_sums(intercept: Floats, coef: Floats, curved: bool, averaged: bool, block: Block) -> Sums:
+    """Sums over [1, x]: of the residuals, below them of any curvatures, and last if `averaged` of the weights."""
     log_odds = block.log_odds(coef)
-    log_odds += intercept[:, None]
+    log_odds += block.near(intercept)[:, None]
     loss, values, curvatures = row_terms(log_odds, block, curved)
-    if curvatures is not None:
-        values = np.concatenate([values, curvatures])
-    sums = np.concatenate([values.sum(axis=1, keepdims=True), block.sums(values)], axis=1)
+    more = [*([] if curvatures is None else [curvatures]), *([block.weighted(block.ones())] if averaged else [])]
+    if more:
+        values = namespace(values).concat([values, *more])
+    sums = np.concatenate([totals(values)[:, None], block.sums(values)], axis=1)
     return loss, sums, None if curvatures is None else block.grams(curvatures)
 
 
@@ -115,60 +157,60 @@ def row_terms(log_odds: Floats, block: Block, curved: bool) -> tuple[float, Floa
 
     `log_odds`, of shape (K - 1, n), is overwritten.
     """
-    if len(log_odds) == 1:
+    if (later := log_odds.shape[0]) == 1:
         return _two_class_terms(log_odds, block, curved)
-    rows = np.flatnonzero(block.classes)
-    places = (block.classes[rows] - np.intp(1)) * len(block) + rows
-    own = log_odds.take(places)
-    chosen = own.sum() if block.weights is None else own @ block.weights[rows]
+    xp, members = namespace(log_odds), block.members(1, later + 1)
+    own = xp.sum(log_odds * members, axis=0)
     normaliser, shares = probabilities(log_odds)
-    curvatures = None
-    if curved:
-        first, second = pairs(len(shares))
-        curvatures = block.weighted(shares[first] * np.abs((first == second)[:, None] - shares[second]))
-    shares.reshape(-1)[places] -= 1.0
-    loss = float(block.weighted(normaliser).sum() - chosen)
-    if loss < _CANCELLED * chosen:  # nearly every row is surely right, so sum the chances of being wrong
-        wrong = np.maximum(shares, 0.0).sum(axis=0)
-        wrong[rows] += np.exp(-normaliser[rows])
-        normaliser[rows] -= own
-        losses = np.where(wrong < 0.5, -np.log1p(-np.minimum(wrong, 0.5)), normaliser)
-        loss = float(block.weighted(losses).sum())
-        shares.reshape(-1)[places] = -wrong[rows]
-        if curvatures is not None:
-            diagonal = np.flatnonzero(first == second)[block.classes[rows] - 1]
-            curvatures[diagonal, rows] = block.weighted(wrong * np.exp(-losses))[rows]
-    return loss, block.weighted(shares), curvatures
+    losses, rest = normaliser - own, None
+    loss = total(block.weighted(losses))
+    if loss < _CANCELLED * total(block.weighted(own)):  # nearly every row is surely right: sum the wrong chances
+        others = shares * (1.0 - members)
+        wrong = xp.sum(others, axis=0) + xp.exp(-normaliser) * xp.sum(members, axis=0)
+        loss = total(block.weighted(xp.where(wrong < 0.5, -xp.log1p(-xp.minimum(wrong, 0.5)), losses)))
+        rest = members * wrong + (1.0 - members) * (1.0 - shares)
+        residuals = others - members * wrong
+    else:
+        residuals = into(members, xp.subtract, shares, members)
+    curvatures = block.weighted(_pair_products(shares, 1.0 - shares if rest is None else rest)) if curved else None
+    return loss, block.weighted(residuals), curvatures
+
+
+def _pair_products(shares: Floats, rest: Floats) -> Floats:
+    """p_k p_l for each of `pairs`, with 1 - p_k, which is `rest`, in place of p_l where k = l."""
+    first, second = pairs(later := shares.shape[0])
+    products = take_rows(namespace(shares).concat([shares, rest]), np.where(first == second, later + second, second))
+    products *= take_rows(shares, first)
+    return products
 
 
 def probabilities(log_odds: Floats) -> tuple[Floats, Floats]:
     """log(1 + sum_k exp eta_k), and in place of the log-odds the later classes' probabilities."""
-    top: Floats | float = 0.0
-    if not log_odds.max(initial=0.0) < 300:
-        top = log_odds.max(axis=0, initial=0.0)
+    xp, top = namespace(log_odds), None
+    if log_odds.size and not xp.max(log_odds) < 300:
+        top = xp.maximum(xp.max(log_odds, axis=0), 0.0)
         log_odds -= top
-    shares = np.exp(log_odds, out=log_odds)
-    total = shares.sum(axis=0)
-    total += np.exp(-top)
-    shares *= 1 / total
-    return np.log(total) + top, shares
+    shares = into(log_odds, xp.exp, log_odds)
+    odds = xp.sum(shares, axis=0)
+    odds += 1.0 if top is None else xp.exp(-top)
+    shares *= 1 / odds
+    return xp.log(odds) if top is None else xp.log(odds) + top, shares
 
 
 def _two_class_terms(log_odds: Floats, block: Block, curved: bool) -> tuple[float, Floats, Floats | None]:
     """With u the log-odds against the row's own class, the loss is log(1 + e^u): u itself, past 40."""
-    signs = 1.0 - 2.0 * block.classes
-    against = np.multiply(log_odds, signs, out=log_odds)
-    odds = np.minimum(against, 40.0)
+    xp, signs = namespace(log_odds), as_doubles(block.classes) * -2.0
+    signs += 1.0
+    against = log_odds
+    against *= signs
+    odds = xp.minimum(against, 40.0)
     against -= odds
-    np.exp(odds, out=odds)
-    against += np.log1p(odds)
-    total = odds + 1.0
-    wrong = block.weighted(np.divide(odds, total, out=odds))
-    return (
-        float(np.add.reduce(block.weighted(against), None)),
-        wrong * signs,
-        wrong / total if curved else None,
-    )
+    odds = into(odds, xp.exp, odds)
+    against += xp.log1p(odds)
+    whole = odds + 1.0
+    odds /= whole
+    wrong = block.weighted(odds)
+    return total(block.weighted(against)), wrong * signs, wrong / whole if curved else None
 
 
 @cache

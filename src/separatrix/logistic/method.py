@@ -10,7 +10,7 @@ import numpy as np
 from separatrix.blocks.block import Floats
 from separatrix.blocks.moments import class_moments
 from separatrix.blocks.rank import constant_findings, is_flat
-from separatrix.blocks.rows import Layout, Rows
+from separatrix.blocks.rows import Layout, Rows, on_host
 from separatrix.findings import DataError, Finding, counted, quoted
 from separatrix.fitting import Fit, Holdouts
 from separatrix.logistic.convergence import STOPPED_SHORT, fell_short
@@ -60,9 +60,9 @@ class Logistic:
 
     def fit(self, rows: Rows, holdouts: Holdouts) -> Fit:
         if self.penalty == 0:
-            return self._unpenalised(rows)
+            return self._unpenalised(on_host(rows) if self.firth != "auto" and self.firth else rows)
         if self.l1_ratio > 0:
-            return self._lasso(rows, holdouts)
+            return self._lasso(on_host(rows), holdouts)
         ridge = prepare_ridge(rows, self.standardize)
         if not isinstance(self.penalty, str):
             return self._ridge(ridge, float(self.penalty))
@@ -95,7 +95,8 @@ class Logistic:
             return self._fall_back(rows, Finding("too_many_terms", seen), "use fewer columns or more rows")
         if self.firth != "auto" and self.firth:
             return self._firth(identified, ())
-        outcome = maximise(identified)
+        if (outcome := maximise(identified)) is None:
+            return self._unpenalised(on_host(rows))
         if not isinstance(outcome, Separated):
             return self._result(identified.problem, outcome, identified.mean, 0.0, False, identified.findings)
         finding = separation_finding(layout, outcome.separation)

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrs, dtrtri
 
 from separatrix.blocks.block import Block, Floats
+from separatrix.blocks.device import namespace, total
 from separatrix.logistic.diagonal import Diagonal, diagonal_metric, row_variances
 from separatrix.logistic.likelihood import Likelihood, probabilities
 from separatrix.logistic.minimise import Cholesky, Point
@@ -57,8 +58,10 @@ def class_curvatures(likelihood: Likelihood, theta: Floats) -> Floats:
 
     def grams(block: Block) -> Floats:
         normaliser, later = probabilities(block.log_odds(theta))
-        shares = np.vstack([np.exp(-normaliser), later])
-        return np.array([block.gram(weights) for weights in block.weighted(np.abs(shares * (1 - shares)))])
+        xp = namespace(later)
+        shares = xp.concat([xp.exp(-normaliser)[None, :], later])
+        weights = block.weighted(xp.abs(shares * (1 - shares)))
+        return np.array([block.gram(weights[k, :]) for k in range(len(theta) + 1)])
 
     return likelihood.fold(grams, operator.iadd)
 
@@ -110,4 +113,4 @@ class Penalised:
 
 
 def _summed_variance(theta: Floats, block: Block) -> float:
-    return float(row_variances(block.log_odds(theta), block).sum())
+    return total(row_variances(block.log_odds(theta), block))

@@ -40,8 +40,16 @@ class Identified:
 
     problem: Problem
     gram_factor: Factor
-    mean: Floats  # of all p terms
+    known_mean: Floats | None  # None where only a sample has been read
     findings: Sequence[Finding] = ()
+
+    @property
+    def mean(self) -> Floats:
+        """Of all p terms."""
+        if self.known_mean is not None:
+            return self.known_mean
+        assert self.problem.everything.average is not None
+        return self.problem.everything.average.value()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -53,11 +61,10 @@ class Separated:
 def identify(rows: Rows) -> Identified | None:
     """Leave out constant and collinear terms. None if there are more terms than distinct rows."""
     problem = prepare(rows)
-    mean = problem.sample.mean if problem.sample else problem.basis.centre + problem.gram[0, 1:] / problem.gram[0, 0]
-    found = well_conditioned(problem.gram)
+    mean, found = problem.pilot_mean(), well_conditioned(problem.gram)
     if found is not None and not is_flat(problem.gram.diagonal()[1:] / problem.gram[0, 0], mean).any():
-        return Identified(problem, found, mean)
-    scatter = problem.moments()[1]
+        return Identified(problem, found, None if problem.sample else mean)
+    mean, scatter = problem.moments()
     constant = is_flat(scatter.diagonal() / rows.class_weights.sum(), mean)
     findings = constant_findings(rows.layout, constant)
     kept, basis = np.flatnonzero(~constant), None
@@ -75,12 +82,17 @@ def identify(rows: Rows) -> Identified | None:
     return Identified(problem, nudged(problem.gram, 1e-16), mean, findings)
 
 
-def maximise(identified: Identified) -> Stop | Separated:
-    """Find the estimate and show that it exists, or else show that it does not."""
+def maximise(identified: Identified) -> Stop | Separated | None:
+    """Find the estimate and show that it exists, or else show that it does not.
+
+    None for rows on a device, if they need the searches for outliers and separation, which run on the host.
+    """
     problem = identified.problem
     stop, exists = _attempt(problem, _first_point(problem, identified.gram_factor), _ROUNDS)
     if exists:
         return _finish(problem, stop)
+    if problem.layout.on_device:
+        return None
     if (separation := lone_separators(problem.rows, problem.basis.kept)) is not None:
         return Separated(separation, classifies_all(problem.everything, stop.theta))
     if (theta := _restart(problem, stop)) is not None:

@@ -12,7 +12,7 @@ from separatrix.blocks.block import Block, Floats, Ints
 from separatrix.blocks.moments import Moments, class_moments
 from separatrix.blocks.rank import restricted
 from separatrix.blocks.rows import HeldRows, Layout, NotFiniteError, Rows
-from separatrix.logistic.likelihood import Likelihood
+from separatrix.logistic.likelihood import NEAR, Average, Likelihood
 from separatrix.logistic.minimise import Metric, Objective, Point, Stop, descend, newton
 from separatrix.logistic.sample import Sample, boost_for, draw, sample_size
 
@@ -78,15 +78,15 @@ class Problem:
         theta[:, 0] = np.log(self.rows.class_weights[1:] / self.rows.class_weights[0])
         return theta
 
-    def pilot_moments(self) -> tuple[Floats, Floats]:
-        """The mean and scatter of the terms, for a basis that holds them all as they are."""
-        weight, sums = self.gram[0, 0], self.gram[0, 1:]
-        return self.basis.centre + sums / weight, self.gram[1:, 1:] - sums[:, None] * (sums / weight)
+    def pilot_mean(self) -> Floats:
+        """The mean of the terms, for a basis that holds them all as they are."""
+        return self.basis.centre + self.gram[0, 1:] / self.gram[0, 0]  # type: ignore[no-any-return]
 
     def moments(self) -> tuple[Floats, Floats]:
-        """Likewise over all rows."""
+        """Likewise their mean and scatter, over all rows."""
         if self.sample is None:
-            return self.pilot_moments()
+            sums = self.gram[0, 1:]
+            return self.pilot_mean(), self.gram[1:, 1:] - sums[:, None] * (sums / self.gram[0, 0])
         moments = class_moments(self.rows, "pooled")
         return moments.grand_mean(), moments.total()
 
@@ -99,10 +99,10 @@ def prepare(rows: Rows, basis: Basis | None = None, terms: Ints | None = None) -
     size = sample_size(rows)
     sample = None if size is None else draw(rows, size)
     if basis is None:
-        centre = sample.blocks[0].typical(15) if sample else rows.fold(_first_typical, _earlier)
+        centre = sample.typical() if sample else rows.fold(_first_typical, _earlier)
         basis = Basis(np.arange(len(centre)) if terms is None else terms, centre)
     problem = _problem(rows, basis, sample)
-    if size is None or (boost := boost_for(problem.pilot.rows, problem.gram, basis)) is None:
+    if size is None or (boost := boost_for(problem.pilot, problem.gram, basis)) is None:
         return problem
     del problem  # its sample's memory
     return _problem(rows, basis, draw(rows, size, boost))
@@ -128,43 +128,55 @@ def _earlier(first: Floats, _: Floats) -> Floats:
 
 
 def _problem(rows: Rows, basis: Basis, sample: Sample | None) -> Problem:
-    designs = None
     if sample is not None:
+        return _sampled_problem(rows, basis, sample)
+    if rows.count * len(rows.layout.terms) <= _MOST_HELD or len(basis.kept) > rows.count:
+        held = _held(rows, basis)
+        return Problem(rows, basis, held, held, None, *_products(held))
+    gram, class_sums = _products_in_place(rows, basis)
+    everything = Likelihood(rows, basis, _remoteness(basis, gram))
+    return Problem(rows, basis, everything, everything, None, gram, class_sums)
+
+
+def _sampled_problem(rows: Rows, basis: Basis, sample: Sample) -> Problem:
+    """The sample is read as it was drawn, unless each Hessian would have to centre it anew."""
+    drawn = HeldRows(rows.layout, rows.class_weights, sample.blocks)
+    gram, class_sums = _products_in_place(drawn, basis)
+    remoteness = _remoteness(basis, gram)
+    pilot = Likelihood(drawn, basis, remoteness)
+    if remoteness > NEAR:
         with np.errstate(all="ignore"):
             designs = [basis.design(sample.blocks.pop(0)) for _ in range(len(sample.blocks))]
-    elif rows.count * len(rows.layout.terms) <= _MOST_HELD or len(basis.kept) > rows.count:
-        designs = rows.fold(lambda block: [basis.design(block)], operator.iadd)
-    held = None if designs is None else Likelihood(HeldRows(rows.layout, rows.class_weights, designs))
-    if held is None and basis.whitener is None:
-        class_sums, gram = _products_from_moments(rows, basis)
-    else:
-        class_sums, gram = _products(held or Likelihood(rows, basis))
-    if held is not None and sample is None:
-        return Problem(rows, basis, held, held, None, gram, class_sums)
-    everything = Likelihood(rows, basis, _remoteness(basis, gram))
-    return Problem(rows, basis, everything, held or everything, sample, gram, class_sums)
+        pilot = Likelihood(HeldRows(rows.layout, rows.class_weights, designs))
+    return Problem(rows, basis, Likelihood(rows, basis, remoteness, Average(rows)), pilot, sample, gram, class_sums)
+
+
+def _held(rows: Rows, basis: Basis) -> Likelihood:
+    designs = rows.fold(lambda block: [basis.design(block)], operator.iadd)
+    return Likelihood(HeldRows(rows.layout, rows.class_weights, designs))
 
 
 def _products(likelihood: Likelihood) -> tuple[Floats, Floats]:
-    labels = np.arange(len(likelihood.rows.layout.labels))[:, None]
+    n_classes = len(likelihood.rows.layout.labels)
 
     def products(block: Block) -> Floats:
-        members = block.weighted((block.classes == labels).astype(np.float64))
-        return np.concatenate([block.sums(members), block.gram(block.weights)])
+        return np.concatenate([block.sums(block.weighted(block.members(0, n_classes))), block.gram(block.weights)])
 
     sums = likelihood.fold(products, operator.iadd)
-    if not math.isfinite(sums[len(labels) :].trace()):
+    if not math.isfinite(sums[n_classes:].trace()):
         raise NotFiniteError
-    return sums[: len(labels)], sums[len(labels) :]
+    return sums[n_classes:], sums[:n_classes]
 
 
-def _products_from_moments(rows: Rows, basis: Basis) -> tuple[Floats, Floats]:
+def _products_in_place(rows: Rows, basis: Basis) -> tuple[Floats, Floats]:
+    if basis.whitener is not None:
+        return _products(Likelihood(rows, basis))
     moments = class_moments(rows, "pooled")
     means = np.column_stack([np.ones(len(moments.weight)), (moments.mean - basis.centre)[:, basis.kept]])
     class_sums = moments.weight[:, None] * means
     gram = class_sums.T @ means
     gram[1:, 1:] += restricted(moments.scatter, basis.kept)
-    return class_sums, gram
+    return gram, class_sums
 
 
 def _remoteness(basis: Basis, gram: Floats) -> float:

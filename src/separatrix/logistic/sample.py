@@ -6,17 +6,20 @@ from itertools import takewhile
 
 import numpy as np
 
-from separatrix.blocks import fold
 from separatrix.blocks.basis import Basis
 from separatrix.blocks.block import Block, Floats, stack
-from separatrix.blocks.rows import NotFiniteError, Rows
+from separatrix.blocks.device import as_doubles, namespace, take_rows
+from separatrix.blocks.fold import block_bytes
+from separatrix.blocks.rows import Rows
+from separatrix.logistic.likelihood import Likelihood
 
 _LEAST_ROWS = 8_000
 _ROWS_PER_PARAMETER = 25
 _LEAST_UNUSUAL = 50  # sampled rows that must share a term's spread
+_HEAD = 256  # rows
 _SEED = 20_240_229
 
-Drawn = tuple[list[Block], float, Floats]  # the sampled rows, their least chance, and each term's sum over all rows
+Drawn = tuple[list[Block], float]  # the sampled rows, and their least chance
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -25,7 +28,11 @@ class Sample:
 
     blocks: list[Block]
     least_chance: float  # so a sum of positive parts over all rows is at least this share of the sample's
-    mean: Floats  # of each term over all the rows
+
+    def typical(self) -> Floats:
+        """A value of each term to centre on. It comes from the first rows, so the block size does not change it."""
+        first = self.blocks[0]
+        return first.take(slice(0, min(len(first), _HEAD))).typical(15)
 
 
 def sample_size(rows: Rows) -> int | None:
@@ -36,7 +43,8 @@ def sample_size(rows: Rows) -> int | None:
         return None
     stored = terms - sum(len(run) - 1 for run in rows.layout.indicators)  # a category takes one entry a row
     # A larger sample saves passes, for as long as its Hessian stays cheap beside them.
-    affordable = 2_000_000 // (stored * (len(rows.layout.labels) - 1))
+    cells = 100_000_000 if rows.layout.on_device else 2_000_000
+    affordable = cells // (stored * (len(rows.layout.labels) - 1))
     return max(size, min(rows.count // (10 if 2 * stored > terms else 20), affordable))
 
 
@@ -50,51 +58,57 @@ def draw(rows: Rows, size: int, boost: Callable[[Block], Floats] | None = None) 
     rates = 0.5 * size * (1 / weights.sum() + 1 / (len(weights) * weights))
 
     def chances(block: Block) -> Floats:
-        by_class = block.weighted(rates.take(block.classes))
+        by_class = block.weighted(take_rows(block.near(rates), block.classes))
         return by_class if boost is None else by_class * boost(block)
 
-    blocks, least, totals = _drawn(rows, chances)
-    if not np.isfinite(totals).all():
-        raise NotFiniteError
-    return Sample(blocks, least, totals / weights.sum())
+    return Sample(*_drawn(rows, chances))
 
 
-def boost_for(designs: Rows, gram: Floats, basis: Basis) -> Callable[[Block], Floats] | None:
+def boost_for(pilot: Likelihood, gram: Floats, basis: Basis) -> Callable[[Block], Floats] | None:
     """If a few sampled rows carry some term's whole spread, how much to favour each row in a second draw.
 
     That is so of a rare level, a heavy tail, or a code such as 9999. Favouring rows by their squared
     standardised length brings nearly all such rows into the sample, each with its own weight.
     """
     variances = gram.diagonal() / gram[0, 0]
-    largest = designs.fold(lambda block: np.abs(block.extremes()).max(axis=0), lambda a, b: np.maximum(a, b))
-    thin = designs.count * variances <= _LEAST_UNUSUAL * np.square(largest)
+    thin = pilot.rows.count * variances <= _LEAST_UNUSUAL * np.square(pilot.largest_entries())
     if not thin.any():
         return None
-    shares = np.maximum(1 / len(gram), thin * 2 * _LEAST_UNUSUAL / designs.count)
+    shares = np.maximum(1 / len(gram), thin * 2 * _LEAST_UNUSUAL / pilot.rows.count)
     scales = (shares / np.maximum(variances, 1e-200))[None]
-    return lambda block: np.maximum(basis.design(block).squared().scores(scales)[0], 1.0)
+    return lambda block: namespace(block.dense).maximum(basis.design(block).squared().scores(scales)[0, :], 1.0)
 
 
 def _drawn(rows: Rows, chance_of: Callable[[Block], Floats]) -> Drawn:
     def pick(block: Block) -> Drawn:
-        luck = np.random.Generator(np.random.PCG64(_SEED).advance(block.start)).random(len(block))
-        chances = chance_of(block)
-        totals = block.sums(block.weighted(np.ones((1, len(block)))))[0]
-        lucky = np.flatnonzero(luck < chances)
-        picked, chances = block.take(lucky), np.minimum(chances[lucky], 1.0)
+        xp, chances = namespace(block.dense), chance_of(block)
+        (lucky,) = xp.nonzero(_luck(block) < chances)
+        picked, chances = block.take(lucky), xp.minimum(take_rows(chances, lucky), 1.0)
         picked.weights = picked.weighted(1 / chances)
-        return [picked], float(chances.min(initial=1.0)), totals
+        return [picked], float(xp.min(chances)) if len(picked) else 1.0
 
     def merge(a: Drawn, b: Drawn) -> Drawn:
-        return _joined(a[0] + b[0]), min(a[1], b[1]), a[2] + b[2]
+        return _joined(a[0] + b[0]), min(a[1], b[1])
 
-    blocks, least, totals = rows.fold(pick, merge)
-    return [block for block in _joined(blocks, now=True) if len(block)], least, totals
+    blocks, least = rows.fold(pick, merge)
+    return [block for block in _joined(blocks, now=True) if len(block)], least
+
+
+def _luck(block: Block) -> Floats:
+    """A number from 0 to 1 for each row: its place, scrambled by rounds of multiplying and shifting."""
+    xp = namespace(block.dense)
+    bits = xp.arange(len(block), dtype=xp.uint32, device=block.dense.device)
+    bits += (block.start + _SEED) % 2**32
+    for factor, shift in ((0x9E3779B1, 16), (0x7FEB352D, 15)):
+        bits *= factor
+        bits ^= bits >> shift
+    bits *= 0x846CA68B
+    return as_doubles(bits) * 2.0**-32
 
 
 def _joined(blocks: list[Block], now: bool = False) -> list[Block]:
-    """Join the small pieces at the end once they fill half a block, so that their memory serves the next."""
-    enough = max(fold.BLOCK_BYTES // (16 * max(blocks[0].stored_width(), 1)), 2 * blocks[0].width)
+    """Join the small pieces at the end once they fill a block, so that their memory serves the next."""
+    enough = max(block_bytes(blocks[0].on_device) // (8 * max(blocks[0].stored_width(), 1)), 2 * blocks[0].width, _HEAD)
     done = sum(1 for _ in takewhile(lambda block: len(block) >= enough, blocks))
     if done < len(blocks) and (now or sum(map(len, blocks[done:])) >= enough):
         return [*blocks[:done], stack(blocks[done:])]

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from separatrix.blocks.block import Floats
+from separatrix.blocks.device import as_doubles, beside, namespace, take_rows, to_host, total
 from separatrix.blocks.fold import each
 from separatrix.blocks.rows import NotFiniteError
 from separatrix.files import PathLike, write_together
@@ -19,6 +20,7 @@ from separatrix.model.profile import Profile
 from separatrix.model.reasons import Reasons, explain
 from separatrix.model.score import Score, log_softmax, softmax
 from separatrix.tables.columns import label_text
+from separatrix.tables.device import DeviceTable
 from separatrix.tables.encode import Encoder
 from separatrix.tables.frames import as_column, as_table
 from separatrix.tables.labelled import row_offsets
@@ -62,8 +64,11 @@ class Model:
         return tuple(map(label_text, self.classes))
 
     def predict(self, X: Any, offset: Any = None) -> NDArray[Any]:
-        """Each row's class, of shape (n,)."""
-        return self.classes[self._warning(X, offset, self.decide, 1)[:, 0].astype(np.intp)]
+        """Each row's class, of shape (n,). No device can hold labels that are text, so those come as NumPy's."""
+        places = self._warning(X, offset, self.decide, 1)[:, 0]
+        places = places if self.classes.dtype.kind in "biuf" else to_host(places)
+        xp = namespace(places)
+        return take_rows(beside(self.classes, places), xp.astype(places, xp.int64))
 
     def predict_proba(self, X: Any, offset: Any = None) -> Floats:
         """Each class's probability, of shape (n, K)."""
@@ -87,36 +92,46 @@ class Model:
 
     def decide(self, scores: Floats) -> Floats:
         """The place of each row's predicted class, of shape (1, n), from scores of shape (K, n)."""
+        xp = namespace(scores)
         if self.threshold is not None and self.positive is not None:
-            event = softmax(scores.copy())[self.positive] >= self.threshold
-            return (event == self.positive)[None]  # type: ignore[no-any-return]
-        best = (scores[1] > scores[0]) if len(scores) == 2 else scores.argmax(axis=0)
-        return best[None]  # type: ignore[no-any-return]
+            event = softmax(xp.asarray(scores, copy=True))[self.positive, :] >= self.threshold
+            return as_doubles((event if self.positive else ~event)[None, :])
+        best = (scores[1, :] > scores[0, :]) if scores.shape[0] == 2 else xp.argmax(scores, axis=0)
+        return as_doubles(best[None, :])
 
     def apply(
-        self, table: Table, finish: Finish, width: int | None = None, offset: Floats | None = None
+        self,
+        table: Table,
+        finish: Finish,
+        width: int | None = None,
+        offset: Floats | None = None,
+        in_place: bool = False,
     ) -> tuple[Floats, list[Finding]]:
-        """Score the table by blocks. `finish` maps each block's scores, (K, n), to (width, n)."""
+        """Score the table by blocks. `finish` maps each block's scores, (K, n), to (width, n).
+
+        With `in_place`, a table on a device is scored there, and the result stays there.
+        """
         if self.has_offset != (offset is not None):
             raise DataError(
                 "The model was fitted with an offset, so give each row's as offset=, or zeros to do without."
                 if self.has_offset
                 else "The model was fitted without an offset, so it cannot predict with one."
             )
-        encoder = Encoder(self.schema, table)
-        out = np.empty((table.count, width or len(self.score.intercept)))
-        score = self.score
+        encoder, score = Encoder(self.schema, table, in_place), self.score
+        home = table.cells if in_place and isinstance(table, DeviceTable) else score.coef
+        xp, shape = namespace(home), (table.count, width or len(score.intercept))
+        out = xp.empty(shape, dtype=xp.float64, device=home.device)
 
         def fill(span: slice) -> None:
-            scores = score(encoder.block(span))
+            scores = score(block := encoder.block(span))
             if offset is not None:
-                scores[1] += offset[span]
-            if not math.isfinite(np.add.reduce(scores, None)) and not np.isfinite(scores).all():
+                scores[1, :] += block.near(offset[span])
+            if not math.isfinite(total(scores)) and not np.isfinite(to_host(scores)).all():
                 raise NotFiniteError
-            out[span] = finish(scores).T
+            out[span, :] = beside(finish(scores).T, out)
 
-        pieces = encoder.pieces(score.work_width(isinstance(table, SparseTable)))
-        encoder.run(lambda: each(pieces, fill))
+        work = score.work_width(isinstance(table, SparseTable))
+        encoder.run(lambda: each(encoder.pieces(work), fill, on_device=xp is not np))
         return out, encoder.findings
 
     def to_json(self) -> bytes:
@@ -132,7 +147,7 @@ class Model:
     def _warning(self, X: Any, offset: Any, finish: Finish, width: int | None = None) -> Floats:
         table = as_table(X)
         offsets = None if offset is None else row_offsets(table, as_column(offset, "offset"))
-        values, findings = self.apply(table, finish, width, offsets)
+        values, findings = self.apply(table, finish, width, offsets, in_place=True)
         warn(findings)
         return values
 

@@ -1,11 +1,14 @@
 """The one form that every fitted model takes."""
 
+import operator
 from dataclasses import dataclass
 from functools import cached_property, reduce
 
 import numpy as np
 
 from separatrix.blocks.block import Block, Floats, Mask
+from separatrix.blocks.device import into, namespace
+from separatrix.blocks.products import squared_lengths
 
 # The intercept of a class that has no rows yet. JSON cannot hold minus infinity.
 NEVER = -1e300
@@ -32,10 +35,10 @@ class Score:
         elif self.root.ndim == 2:
             scores = block.scores(self.coef) - 0.5 * _diagonal(block, self.centre, self.root)
         else:
-            scores = -0.5 * reduce(np.add, (band.distances(block) for band in self._bands))
+            scores = -0.5 * reduce(operator.iadd, (band.distances(block) for band in self._bands))
             if self.coef.any():
                 scores += block.scores(self.coef)
-        scores += self.intercept[:, None]
+        scores += block.near(self.intercept[:, None])
         return scores
 
     @cached_property
@@ -79,9 +82,9 @@ class _Band:
     def distances(self, block: Block) -> Floats:
         classes, rank, terms = self.root.shape
         whitened = block.select(np.arange(terms)).scores(self.root.reshape(classes * rank, terms))
-        whitened = whitened.reshape(classes, rank, len(block))
-        whitened -= self.shift
-        return np.einsum("krn,krn->kn", whitened, whitened)  # type: ignore[no-any-return]
+        whitened = namespace(whitened).reshape(whitened, (classes, rank, len(block)))
+        whitened -= block.near(self.shift)
+        return squared_lengths(whitened)
 
 
 def _diagonal(block: Block, centre: Floats, root: Floats) -> Floats:
@@ -102,26 +105,29 @@ def _diagonal(block: Block, centre: Floats, root: Floats) -> Floats:
 def _dense_diagonal(block: Block, centre: Floats, precision: Floats) -> Floats:
     used = np.flatnonzero(precision.any(axis=0))
     cells = block.select(used).to_dense()
-    if len(cells) <= 16:
-        return (np.square(cells - centre[:, None, used]) @ precision[:, used, None])[:, :, 0]
-    gaps = np.empty_like(cells)
-    distances = np.empty((len(centre), len(cells)))
-    for k, distance in enumerate(distances):
-        np.square(np.subtract(cells, centre[k, used], out=gaps), out=gaps)
-        np.matmul(gaps, precision[k, used], out=distance)
-    return distances
+    xp, centre, precision = namespace(cells), block.near(centre[:, used]), block.near(precision[:, used])
+    if len(block) <= 16:
+        return (xp.square(cells - centre[:, None, :]) @ precision[:, :, None])[:, :, 0]  # type: ignore[no-any-return]
+    gaps, distances = xp.empty_like(cells), []
+    for k in range(centre.shape[0]):
+        gaps = into(gaps, xp.subtract, cells, centre[k, :])
+        gaps *= gaps
+        distances.append(gaps @ precision[k, :])
+    return xp.stack(distances)  # type: ignore[no-any-return]
 
 
 def log_softmax(scores: Floats) -> Floats:
     """Turn scores of shape (K, n) into log-probabilities, in place."""
-    scores -= scores.max(axis=0)
-    scores -= np.log(np.exp(scores).sum(axis=0))
+    xp = namespace(scores)
+    scores -= xp.max(scores, axis=0)
+    scores -= xp.log(xp.sum(xp.exp(scores), axis=0))
     return scores
 
 
 def softmax(scores: Floats) -> Floats:
     """Turn scores of shape (K, n) into probabilities, in place."""
-    scores -= np.maximum.reduce(scores)
-    np.exp(scores, out=scores)
-    scores /= np.add.reduce(scores)
+    xp = namespace(scores)
+    scores -= xp.max(scores, axis=0)
+    scores = into(scores, xp.exp, scores)
+    scores /= xp.sum(scores, axis=0)
     return scores

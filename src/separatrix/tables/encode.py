@@ -9,9 +9,10 @@ import numpy as np
 
 from separatrix.blocks.block import Block, Csr, Floats, Ints, SparsePart
 from separatrix.blocks.fold import spans
-from separatrix.blocks.rows import HeldRows, LocalRows, NotFiniteError, Rows
+from separatrix.blocks.rows import HeldRows, Layout, LocalRows, NotFiniteError, Rows
 from separatrix.findings import DataError, Finding, counted, quoted, suggestion
 from separatrix.tables.columns import LONGEST_WHOLE, Numbers, as_levels, from_array, level_text
+from separatrix.tables.device import DeviceTable
 from separatrix.tables.labelled import Labelled
 from separatrix.tables.schema import MISSING, Category, Number, Schema
 from separatrix.tables.sparse import SparseTable
@@ -45,9 +46,12 @@ class _Coded:
 
 
 class Encoder:
-    """Turns runs of a table's rows into blocks. `findings` says what the table held that training did not."""
+    """Turns runs of a table's rows into blocks. `findings` says what the table held that training did not.
 
-    def __init__(self, schema: Schema, table: Table) -> None:
+    With `in_place`, the blocks of a table on a device stay there, for as long as its cells are the terms themselves.
+    """
+
+    def __init__(self, schema: Schema, table: Table, in_place: bool = False) -> None:
         self.schema = schema
         self.table = table = table if table.names == schema.names else _matched(schema, table)
         self.findings: list[Finding] = []
@@ -57,8 +61,12 @@ class Encoder:
         self.width = len(schema.terms)  # the doubles that one row takes in a block
         self._direct = schema.plain
         self._scattered: SparseTerms | None = None
+        self._on_device = False
+        self._read: Callable[[slice], Floats]
         if isinstance(table, SparseTable):
             self._scatter(table)
+        elif self._direct and in_place and isinstance(table, DeviceTable):
+            self._read, self._on_device = table.on_device, True
         elif self._direct:
             self._read = table.numbers(schema.names)
         else:
@@ -89,11 +97,23 @@ class Encoder:
             blocks = [self.block(span, data) for span in self._scattered.pieces()]
             return HeldRows(replace(layout, sparse=True), data.class_weights, blocks)
         # A block's products are p x p, so give it enough rows to be worth them.
-        pieces = spans(len(data), self.width, least=min(2 * self.width, 2048))
+        pieces = spans(len(data), self.width, min(2 * self.width, 2048), self._on_device)
+        if self._on_device:
+            return self._device_rows(data, pieces, replace(layout, on_device=True))
         if len(pieces) == 1:
             return HeldRows(layout, data.class_weights, [self.block(pieces[0], data)])
         readers = [partial(self.block, span, data) for span in pieces]
         return LocalRows(layout, len(data), data.class_weights, readers)
+
+    def _device_rows(self, data: Labelled, pieces: list[slice], layout: Layout) -> Rows:
+        """The classes, weights and offsets go to the device once."""
+        move = self.block(slice(0, 1)).near
+        weights, offset = (None if values is None else move(values) for values in (data.weights, data.offset))
+        moved = replace(data, classes=move(data.classes), weights=weights, offset=offset)
+        readers = [partial(self.block, span, moved) for span in pieces]
+        return LocalRows(
+            layout, len(data), data.class_weights, readers, lambda: Encoder(self.schema, self.table).rows(data)
+        )
 
     def block(self, span: slice, data: Labelled | None = None) -> Block:
         dense, sparse = (self._read(span), None) if self._direct else self._assemble(span)
@@ -106,7 +126,7 @@ class Encoder:
         """Runs of rows for work that takes `work_width` doubles for each, beside the row itself."""
         if self._scattered is not None:
             return self._scattered.pieces(work_width)
-        return spans(self.table.count, self.width + work_width, least=256)
+        return spans(self.table.count, self.width + work_width, 256, self._on_device)
 
     def _scatter(self, table: SparseTable) -> None:
         """A sparse table's missing cells are filled at once. Another encoder takes its few dense columns."""
@@ -129,7 +149,7 @@ class Encoder:
         numbers = [(column, place) for column, place in pairs if isinstance(column, Number)]
         self._coded = [self._code(column, place) for column, place in pairs if isinstance(column, Category)]
         self._names = tuple(column.name for column, _ in numbers)
-        self._read = self.table.numbers(self._names)
+        self._read, self._on_device = self.table.numbers(self._names), False
         self._means = np.array([column.mean for column, _ in numbers])
         self._flagged = np.flatnonzero([column.indicator for column, _ in numbers])
         self._filled = self._flagged

@@ -1,4 +1,4 @@
-"""Users' arrays and frames in: NumPy, SciPy, pandas, Polars and Arrow. No library is imported for another's data."""
+"""Users' arrays and frames in: NumPy, SciPy, CuPy, pandas, Polars and Arrow. None is imported for another's data."""
 
 from collections import Counter
 from contextlib import suppress
@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from separatrix.blocks.device import is_foreign, namespace, to_host
 from separatrix.findings import CellTypeError, DataError, quoted
 from separatrix.tables.columns import LONGEST_WHOLE, Column, Levels, Numbers, booleans, from_array, from_distinct
+from separatrix.tables.device import DeviceTable, device_labels
 from separatrix.tables.sparse import SparseTable, canonical
 from separatrix.tables.table import Table, positional_names
 
@@ -33,6 +35,8 @@ def as_table(data: Any) -> Table:
         return _from_polars(data.collect() if isinstance(data, pl.LazyFrame) else pl.DataFrame(data))
     if library == "scipy":
         return _from_sparse(data)
+    if is_foreign(data) and namespace(data).isdtype(data.dtype, ("bool", "integral", "real floating")):
+        return DeviceTable(_positional(data), data)
     if (matrix := _as_array(data)).ndim == 0:
         raise DataError(
             f"X is a {type(data).__name__}. Give an array, a list of rows, or a pandas, Polars or Arrow table."
@@ -60,6 +64,11 @@ def as_column(data: Any, name: str) -> Column:
     return from_array(values, name)
 
 
+def as_target(data: Any, name: str) -> Column:
+    """Read labels. Those on a device are told apart there, which spares moving them."""
+    return (is_foreign(data) and device_labels(data)) or as_column(data, name)
+
+
 def _library(data: Any) -> str:
     """The frame library that an object's class comes from, or descends from."""
     for kind in type(data).__mro__:
@@ -69,6 +78,8 @@ def _library(data: Any) -> str:
 
 
 def _as_array(data: Any) -> NDArray[Any]:
+    if is_foreign(data):
+        return to_host(data)
     if isinstance(data, np.ndarray) and hasattr(data, "mask"):
         return np.where(np.ma.getmaskarray(data), np.nan if data.dtype.kind == "f" else None, data)  # type: ignore[arg-type]
     try:

@@ -206,7 +206,7 @@ def _recode(levels: Levels, totals: Floats, labels: NDArray[Any], name: str) -> 
     """Each row's place in `labels`, in the narrowest type, which sorts fastest."""
     dtype: Any = np.uint8 if len(labels) < 256 else np.uint16
     if labels.dtype == levels.values.dtype and np.array_equal(labels, levels.values):
-        return levels.codes.astype(dtype)
+        return levels.codes.astype(dtype, copy=False)
     return class_places(levels.values, totals, labels, name).astype(dtype)[levels.codes]
 
 

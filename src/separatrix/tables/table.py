@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from separatrix.blocks.block import Floats, Ints, take_rows
+from separatrix.blocks.block import Floats, Ints
+from separatrix.blocks.device import take_rows
 from separatrix.blocks.scratch import empty_like
 from separatrix.findings import DataError, suggestion
 from separatrix.tables.columns import Column, Levels, Numbers, from_array
