@@ -9,6 +9,7 @@ from typer import Option
 
 from separatrix import __version__
 from separatrix.cli import options as o
+from separatrix.cli.process import importing_while_reading
 from separatrix.cli.terminal import mistakes, progress_bar, show_findings
 from separatrix.findings import DataError
 
@@ -159,15 +160,19 @@ def _reading(context: typer.Context) -> "Reading":
 
 
 def _fit(data: Any, out: Path, keywords: dict[str, Any]) -> None:
-    from separatrix.cli.verdict import show_verdict
     from separatrix.study.options import options_from
-    from separatrix.study.study import conduct
+    from separatrix.study.source import whole_source
 
     options = options_from(keywords)
     if out.exists() and not out.is_dir():
         raise DataError(f"--out must be a folder, and {str(out)!r} is a file.")
+    with importing_while_reading("separatrix.cli.verdict"):
+        source = whole_source(data, options)
+    from separatrix.cli.verdict import show_verdict
+    from separatrix.study.study import conduct
+
     with progress_bar() as progress:
-        study = conduct(data, options, progress)
+        study = conduct(data, options, progress, source)
     written = study.save(out)
     show_findings(study.findings)
     show_verdict(study, written)

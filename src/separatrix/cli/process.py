@@ -1,0 +1,34 @@
+"""Sparing the command's process the waste of starting and ending."""
+
+import gc
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+
+
+@contextmanager
+def brief_process() -> Iterator[None]:
+    """Settings that suit a process of our own, which a library could not impose."""
+    # OpenBLAS's idle threads spin for some 0.1 s after each copy of it loads, on cores that have work.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # the base-2 logarithm of the cycles that they wait
+    # Imports make many objects that all live on. Searching them for cycles, as they load and at exit, is wasted.
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.freeze()
+
+
+@contextmanager
+def importing_while_reading(module: str) -> Iterator[None]:
+    """Import a module in another thread, as Polars parses without the interpreter's lock.
+
+    An import that fails here fails again where the module is needed.
+    """
+    from concurrent.futures import ThreadPoolExecutor
+
+    import_module("separatrix.tables.read")  # first, so that parsing starts as soon as it can
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(import_module, module)
+        yield
