@@ -20,7 +20,7 @@ from separatrix.model.model import Model, load
 from separatrix.model.reasons import reason_columns, reason_count, reason_headings
 from separatrix.model.score import softmax
 from separatrix.sources.chunks import Chunk
-from separatrix.sources.streaming import is_long, stream
+from separatrix.sources.streaming import is_large, stream
 from separatrix.tables.read import Loaded, Reading, read_table
 from separatrix.tables.write import write_csv, write_frame, writer_for
 
@@ -39,7 +39,7 @@ def run_predict(
             raise DataError(f"--out would overwrite the input {str(out)!r}. Choose another file.")
         kept = keep or model.identifiers
         roles: dict[str, Any] = {"text": kept, "schema": model.schema, "wanted": keep or (), "ignored": kept}
-        if is_long(data):
+        if is_large(data):
             predict = partial(predictions, model, keep=keep or (), reasons=reasons)
             with stream(Path(data), reading, **roles) as chunks:
                 _predict_long(chunks, predict, out)
