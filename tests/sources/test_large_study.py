@@ -1,5 +1,7 @@
 """`fit` on a file that is not read whole."""
 
+import hashlib
+
 import numpy as np
 import polars as pl
 import pytest
@@ -7,7 +9,8 @@ from typer.testing import CliRunner
 
 import separatrix as sx
 from separatrix.cli.app import app
-from tests.support.partitioned import awkward
+from separatrix.report.methods import methods
+from tests.support.partitioned import as_files, awkward
 
 SAME = ("few_events", "skipped_rows", "missing_values")  # findings whose counts are of all the rows
 
@@ -27,6 +30,7 @@ def test_the_model_and_the_counts_are_those_of_all_rows(form, tmp_path, shrink, 
     assert [f for f in study.findings if f.kind in SAME] == [f for f in whole.findings if f.kind in SAME]
     assert study.record.explanation.odds.basis.rows < 300
     assert "seeded sample of 300" in study.report
+    assert f"random sample of {study.record.sample} rows, and only the final fit" in methods(study.record)
     assert str(tmp_path) not in study.report
     assert not list(scratch.iterdir())
 
@@ -53,3 +57,54 @@ def test_on_a_cluster(tmp_path, cluster, small_parts):
     expected = sx.LogisticRegression().fit(frame.drop("y"), frame["y"]).predict_proba(frame)
     np.testing.assert_allclose(sx.load(tmp_path / "out").predict_proba(frame), expected, rtol=0, atol=1e-8)
     assert "needs a Parquet" in CliRunner().invoke(app, [*map(str, ["fit", tmp_path / "t.csv", *options])]).stderr
+
+
+ROW = pl.int_range(600)
+SPELLED = {
+    "spaces and blanks": (ROW % 4).replace_strict({0: " a", 1: "b ", 2: "", 3: "NA"}).alias("k"),
+    "numbers as text": (ROW * 37 % 97).cast(str).alias("k"),
+    "codes in later rows": pl.when(ROW > 200)
+    .then(pl.format("x{}", ROW % 9))
+    .otherwise((ROW * 37 % 97).cast(str))
+    .alias("k"),
+    "a unit": pl.format("{} kg", ROW * 37 % 97).alias("k"),
+    "a name with spaces": (ROW % 7).alias(" k "),
+    "ambiguous dates": pl.format("{}/{}/2020", ROW % 11 + 1, ROW % 12 + 1).alias("k"),
+    "a code for missing": pl.when(ROW % 9 == 0).then(-99).otherwise(ROW % 7).alias("k"),
+}
+
+
+@pytest.mark.parametrize("form", ["parquet", "csv"])
+@pytest.mark.parametrize("case", SPELLED)
+def test_a_large_file_is_read_by_the_rules_of_a_small_one(case, form, tmp_path, shrink):
+    frame = awkward("categories").select("a", "y", SPELLED[case])
+    getattr(frame, f"write_{form}")(path := tmp_path / f"t.{form}")
+    options = {"validate": False, "na": ["-99"] * (case == "a code for missing")}
+    whole = sx.fit(path, "y", **options).model
+    shrink()
+    parts = sx.fit(path, "y", **options).model
+    assert parts.terms == whole.terms
+    np.testing.assert_allclose(parts.score.coef, whole.score.coef, rtol=1e-8)
+
+
+@pytest.mark.parametrize(("form", "large"), [("parquet", True), ("parquet", False), ("csv", True), ("csv", False)])
+def test_the_commands_take_a_folder_or_a_glob(form, large, tmp_path, shrink, monkeypatch):
+    frame = awkward("categories").drop("flag")
+    getattr(frame, f"write_{form}")(one := tmp_path / f"one.{form}")
+    (folder := tmp_path / "visits").mkdir()
+    as_files(frame, folder, form)
+    monkeypatch.chdir(tmp_path)
+    expected = sx.fit(one, "y", validate=False).model.predict_proba(frame)
+    if large:
+        shrink()
+    glob = f"visits/*.{form}"
+    assert CliRunner().invoke(app, ["fit", glob, "--target", "y", "--no-validate"]).exit_code == 0
+    printed = CliRunner().invoke(app, ["predict", "visits-separatrix", "visits"]).stdout_bytes
+    np.testing.assert_allclose(pl.read_csv(printed)[:, -2:], expected, rtol=0, atol=1e-8)
+    found = sx.evaluate("visits-separatrix", glob)
+    assert (found.record.rows, found.record.sample) == (600, 300 if large else None)
+    content = b"".join(file.read_bytes() for file in sorted(folder.iterdir()))
+    assert hashlib.sha256(content).hexdigest() in str(found.results["provenance"])
+    assert ("sampled_study" in {f.kind for f in sx.fit(folder, "y", validate=False).findings}) == large
+    with pytest.raises(sx.DataError, match="no file"):
+        sx.fit("visits/*.tsv", "y")

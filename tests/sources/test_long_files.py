@@ -1,5 +1,6 @@
 """`predict` and `evaluate` give in parts what they give on the whole file."""
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -7,6 +8,8 @@ from typer.testing import CliRunner
 
 import separatrix as sx
 from separatrix.cli.app import app
+from separatrix.report.methods import methods
+from separatrix.study import long_evaluation
 from separatrix.study.evaluate import evaluate
 from tests.support.partitioned import awkward
 
@@ -63,3 +66,39 @@ def test_evaluate(files, shrink):
     for name, figure in whole["performance"].items():
         assert parts["performance"][name] == pytest.approx(figure)
     assert "seeded sample of 300" in found.report
+
+
+def test_past_some_rows_evaluate_measures_a_sample_and_counts_them_all(files, shrink, monkeypatch):
+    whole = evaluate(*files, weights="w")
+    shrink()
+    monkeypatch.setattr(long_evaluation, "MOST_SCORES", 800)
+    monkeypatch.setattr(long_evaluation, "_LEAST_ROWS", 1)
+    found = evaluate(*files, weights="w")
+    assert (found.record.rows, found.record.class_counts) == (whole.record.rows, whole.record.class_counts)
+    assert [f for f in found.findings if f.kind == "skipped_rows"] == [
+        f for f in whole.findings if f.kind == "skipped_rows"
+    ]
+    assert 200 < found.record.judgement.rows < 300  # a third of the 400 weigh nothing
+    assert f"sample of {found.record.judgement.rows} of them" in methods(found.record)
+    exact, estimate = (each.record.performance["log_loss"] for each in (whole, found))
+    assert estimate.lower < exact.estimate < estimate.upper
+    assert estimate.upper - estimate.lower > exact.upper - exact.lower
+
+
+@pytest.mark.parametrize("way", ["whole", "long", "test table"])
+def test_sampling_weights_do_not_narrow_the_intervals_on_new_rows(way, tmp_path, shrink):
+    frame = awkward("categories").select("a", "b", "y", w=pl.lit(100))
+    frame[300:].write_parquet(path := tmp_path / "new.parquet")
+    model = sx.fit(frame[:300], "y", weights="w", validate=False).model
+
+    def width(**options):
+        if way == "test table":
+            record = sx.fit(frame[:300], "y", model="logistic", test=path, folds=2, report=False, **options).record
+        else:
+            record = evaluate(model, path, **options).record
+        return record.performance["log_loss"].upper - record.performance["log_loss"].lower
+
+    if way == "long":
+        shrink()
+    plain = width(ignore=["w"]) if way == "test table" else width()
+    assert np.allclose([width(weights="w"), 10 * width(weights="w", allow=["w"])], plain, rtol=0.05)

@@ -7,6 +7,11 @@ from typer import Argument, Option
 
 
 def default_folder(data: Path, ending: str) -> Path:
+    from separatrix.sources.listing import is_many
+
+    while is_many(data) and not data.is_dir():  # a glob goes by its folder's name
+        data = data.parent
+    data = data.resolve() if data.is_dir() else data
     stem = Path(data.name.removesuffix(".gz")).stem
     return Path(f"{'stdin' if stem == '-' else stem}-{ending}")
 
@@ -21,7 +26,7 @@ def _in(panel: str | None) -> Any:
 _main, _models, _columns = _in(None), _in("Models"), _in("Columns")
 _validation, _decisions, _reading = _in("Validation"), _in("Decisions"), _in("Reading")
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A table's file, or - for standard input.", show_default=False)]
+Data = Annotated[Path, Argument(metavar="DATA", help="A file, folder or glob; - for stdin.", show_default=False)]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model.json written by fit.", show_default=False)]
 Target = Annotated[str, _main("COLUMN", "The column of class labels.")]
 Folder = Annotated[Path | None, _main("DIR", "Where to write. Default: DATA's name, then -separatrix.")]

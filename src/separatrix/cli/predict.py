@@ -20,6 +20,7 @@ from separatrix.model.model import Model, load
 from separatrix.model.reasons import reason_columns, reason_count, reason_headings
 from separatrix.model.score import softmax
 from separatrix.sources.chunks import Chunk
+from separatrix.sources.listing import files_of, is_many
 from separatrix.sources.streaming import is_large, stream
 from separatrix.tables.read import Loaded, Reading, read_table
 from separatrix.tables.write import write_csv, write_frame, writer_for
@@ -35,7 +36,8 @@ def run_predict(
         if out is not None:
             writer_for(out)  # refuse an unknown format before the work
     with mistakes(data):
-        if out is not None and out.resolve() in (Path(data).resolve(), Path(model_path).resolve()):
+        inputs: Sequence[PathLike] = files_of(data) if is_many(data) else [data]
+        if out is not None and out.resolve() in (Path(file).resolve() for file in (*inputs, model_path)):
             raise DataError(f"--out would overwrite the input {str(out)!r}. Choose another file.")
         kept = keep or model.identifiers
         roles: dict[str, Any] = {"text": kept, "schema": model.schema, "wanted": keep or (), "ignored": kept}

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from separatrix.files import replacing
-from separatrix.findings import DataError, Finding
+from separatrix.findings import DataError, Finding, quoted
 from separatrix.sources.chunks import Chunk
 from separatrix.sources.partitions import located
 from separatrix.sources.streaming import first_of_each
@@ -21,10 +21,14 @@ _SHEET_ROWS = 1 << 20
 
 def spool(chunks: Iterator[Chunk], predict: Predict, folder: Path) -> tuple[list[Path], list[Finding]]:
     files: list[Path] = []
+    columns: list[str] = []
     findings = []
     for chunk in chunks:
         with located(chunk.place):
             frame, found = predict(chunk.loaded)
+            columns = columns or frame.columns
+            if odd := sorted(set(columns) ^ set(frame.columns)):
+                raise DataError(f"Only some of the files have {quoted(odd)}. Give files with the same columns.")
         files.append(folder / f"{len(files)}.arrow")
         frame.write_ipc(files[-1], compression="uncompressed")
         findings += [*chunk.findings, *chunk.placed(found)]

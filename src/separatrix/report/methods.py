@@ -71,6 +71,11 @@ def _fitting(results: Results) -> Iterator[str]:
     predictors, rows = counted(len(results.features), "predictor"), counted(results.rows, "row")
     yield f"We modelled {_outcome(results)} from {predictors} in {rows}."
     yield from _rows(results, data)
+    if results.sample is not None:
+        yield (
+            f"Checks of the columns, tuning, validation and the tables used a seeded random sample of "
+            f"{counted(results.sample, 'row')}, and only the final fit used them all."
+        )
     if data.set_aside:
         yield f"We did not predict from {names(list(data.set_aside))}."
     if data.missing_cells:
@@ -110,8 +115,12 @@ def _evaluating(results: Results) -> Iterator[str]:
         f"without refitting, to {counted(results.rows, 'row')} labelled with {_outcome(results)}."
     )
     yield from _rows(results, results.data)
+    if results.judgement is not None and results.judgement.rows < results.rows:
+        yield f"Performance was measured on a seeded random sample of {results.judgement.rows:,} of them."
     if results.drift is not None:
         yield "Drift from training was measured by the population stability index, over training deciles or levels."
+        if results.sample is not None:
+            yield f"That used a seeded random sample of {counted(results.sample, 'row')}."
 
 
 def _reporting(results: Results) -> Iterator[str]:

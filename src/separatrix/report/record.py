@@ -204,6 +204,7 @@ class Results(Struct, frozen=True):
     findings: list[Finding]
     baseline: dict[str, float] = {}  # of a model that knows only the classes' shares
     groups: str | None = None  # the column whose groups the intervals count
+    sample: int | None = None  # the rows of the seeded sample, where the table was too large to read whole
     validation: Scheme | None = None
     candidates: list[Candidate] = []
     skipped: dict[str, str] = {}

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
@@ -84,8 +85,9 @@ def parquet_slices(path: Path, count: int) -> Iterator[tuple[pl.LazyFrame, int, 
     """Runs of a Parquet file's `count` rows, each with its length and its place."""
     rows = pl.scan_parquet(path, glob=False, hive_partitioning=False)
     size = _whole_groups(rows, max(PARTITION_CELLS // max(len(rows.collect_schema()), 1), 1))
-    for start in range(0, max(count, 1), size):
-        yield rows.slice(start, size), min(size, count - start), rows_from(path, start)
+    starts = range(0, max(count - size // 8, 1), size)  # a last few rows, too few to judge types by, join the others
+    for start, end in pairwise([*starts, count]):
+        yield rows.slice(start, end - start), end - start, rows_from(path, start)
 
 
 def _whole_groups(rows: pl.LazyFrame, size: int) -> int:
@@ -96,6 +98,11 @@ def _whole_groups(rows: pl.LazyFrame, size: int) -> int:
     head = rows.select(pl.nth(0)).head(size + size // 2).collect(engine="in-memory")
     group, *later = head.to_series().chunk_lengths()
     return max(size // group, 1) * group if later and group else size
+
+
+def parquet_chunk(rows: pl.DataFrame, place: str, reading: Reading, **roles: Any) -> Chunk:
+    with located(place):
+        return Chunk(read_table(rows, reading, **roles), place, alone=False)
 
 
 def read_chunks(path: Path, reading: Reading, **roles: Any) -> Generator[Chunk, None, None]:

@@ -1,11 +1,8 @@
 """`sx.scan`: a table that stays on disk."""
 
-import glob
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from pathlib import Path
 from typing import Any, Self
 
 from separatrix.blocks.fold import Result
@@ -13,6 +10,7 @@ from separatrix.blocks.rows import Merge
 from separatrix.files import PathLike
 from separatrix.findings import DataError, counted, quoted
 from separatrix.sources.decoded import Decoded
+from separatrix.sources.listing import files_of
 from separatrix.sources.partitions import Partitions, Piece, located
 from separatrix.sources.stored import Part, Stored, store
 from separatrix.tables.frames import as_table
@@ -140,23 +138,3 @@ def scan(
 
 def _listed(names: Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
-
-
-def files_of(source: PathLike | Iterable[PathLike]) -> list[Path]:
-    """In a folder, names that start with a dot or an underscore are writers' own records, and are left out."""
-    if not isinstance(source, str | os.PathLike):
-        files = [file for each in source for file in files_of(each)]
-    elif (path := Path(source)).is_dir():
-        inside = (file for file in sorted(path.rglob("*")) if file.is_file())
-        files = [file for file in inside if not any(name[0] in "._" for name in file.relative_to(path).parts)]
-        if keyed := [name for file in files for name in file.relative_to(path).parts[:-1] if "=" in name]:
-            raise DataError(
-                f"The folder {keyed[0]!r} in {str(source)!r} seems to stand for a column that its files lack. Write "
-                "that column into the files or, to do without it, give a glob such as 'folder/**/*.parquet'."
-            )
-    else:
-        matches = [path] if path.exists() else map(Path, sorted(glob.glob(str(source), recursive=True)))  # noqa: PTH207
-        files = [file for file in matches if file.is_file()]
-    if not files:
-        raise DataError(f"There is no file at {str(source)!r}. Check the path.")
-    return files

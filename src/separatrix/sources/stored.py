@@ -1,16 +1,19 @@
 """Files as partitions. Parquet is read where it lies. Text is parsed once, into temporary Arrow files."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import polars as pl
 
 from separatrix.findings import DataError, Finding, quoted
-from separatrix.sources.chunks import Chunk, parquet_rows, parquet_slices, read_chunks, reading_errors
-from separatrix.tables.read import Reading
+from separatrix.sources.chunks import Chunk, parquet_chunk, parquet_rows, parquet_slices, read_chunks, reading_errors
+from separatrix.tables.read import Loaded, Reading
+from separatrix.tables.reading.header import column_names
 from separatrix.tables.reading.spelling import stripped
 from separatrix.tables.table import Table
 
@@ -51,10 +54,12 @@ class Part:
     place: str
     encoded: bool = False  # whether reading it is decoding it, as for Parquet
     markers: tuple[str, ...] = ()  # text that other parts showed to stand for a missing cell
+    typed: Callable[[pl.DataFrame], pl.DataFrame] | None = None  # for Parquet whose names or cells the reader changes
 
     def read(self, names: Sequence[str]) -> pl.DataFrame:
         with self.file.unchanged():
-            frame = self.rows.select(pl.selectors.by_name(names)).collect()
+            rows = self.rows if self.typed is None else self.typed(self.rows.collect()).lazy()
+            frame = rows.select(pl.selectors.by_name(names)).collect()
         return frame.with_columns(pl.col(pl.String).replace(self.markers, None)) if self.markers else frame
 
 
@@ -65,6 +70,7 @@ class Stored:
     findings: tuple[Finding, ...]
     files: Sequence[Seen]
     folder: TemporaryDirectory[str]
+    ambiguous_dates: tuple[str, ...]  # text that some part took for dates
 
     def check(self) -> None:
         for file in self.files:
@@ -81,23 +87,24 @@ def store(
     wanted: Sequence[str],
     ignored: Sequence[str],
     codes: Sequence[str] = (),
+    declared: bool = True,
 ) -> Stored:
-    """A column that reads as numbers in some chunks and as text in others is text, which costs a second parse."""
+    """A column that reads as numbers in some chunks and as text in others is text, which costs a second parse.
+
+    Parquet keeps the types and names that are `declared`. Otherwise they are `read_table`'s, as for the command.
+    """
     files, folder = [Seen.of(path) for path in paths], TemporaryDirectory(prefix="separatrix-")
     try:
         text: set[str] = set()
         earlier: list[Finding] = []
+        dated: set[str] = set()
         while True:
-            spool = _Spool(Path(folder.name))
+            roles = {"target": target, "text": {*text, *codes}, "wanted": wanted, "ignored": ignored}
+            spool = _Spool(Path(folder.name), reading, roles, frozenset(text))
             for file in files:
                 with file.unchanged():
-                    if (count := parquet_rows(file.path)) is not None:
-                        spool.add_parquet(file, count, reading)
-                        continue
-                    options = {"target": target, "text": {*text, *codes}, "wanted": wanted, "ignored": ignored}
-                    with closing(read_chunks(file.path, reading, **options)) as chunks:
-                        for chunk in chunks:
-                            spool.add_chunk(file, chunk, text)
+                    spool.add(file, declared)
+            dated |= spool.dated
             if not (mixed := (spool.numeric & spool.textual) - text - set(ignored)):
                 break
             text |= mixed
@@ -106,9 +113,10 @@ def store(
         folder.cleanup()
         raise
     markers = () if reading.na else tuple(sorted(spool.markers))
-    parts = [part if part.file in files else replace(part, markers=markers) for part in spool.parts]
+    parts = [part if declared and part.encoded else replace(part, markers=markers) for part in spool.parts]
     findings = dict.fromkeys([*earlier, *(f for f in spool.findings.values() if not _overruled(f, markers))])
-    return Stored(Table(spool.names or (), 0, None), parts, tuple(findings), files, folder)
+    header = Table(spool.names or (), 0, None)
+    return Stored(header, parts, tuple(findings), files, folder, tuple(sorted(dated & spool.textual)))
 
 
 def _overruled(finding: Finding, markers: Sequence[str]) -> bool:
@@ -119,39 +127,71 @@ def _made_missing(finding: Finding) -> bool:
     return finding.kind == "missing_marker" and " as missing. " in finding.message
 
 
+def _with_text(loaded: Loaded, text: frozenset[str]) -> pl.DataFrame:
+    """The frame with these columns as they were spelled, though this chunk alone would make them numbers."""
+    frame = loaded.frame
+    for name in text.intersection(frame.columns):
+        if frame[name].dtype != pl.String:
+            cells = stripped(loaded.spelled[name].cast(pl.String))
+            frame = frame.with_columns(pl.when(frame[name].is_not_null()).then(cells).alias(name))
+    return frame
+
+
+def _typed(read: Callable[[pl.DataFrame], Chunk], text: frozenset[str], rows: pl.DataFrame) -> pl.DataFrame:
+    return _with_text(read(rows).loaded, text)
+
+
 class _Spool:
     """The parts so far, and what their cells showed."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, reading: Reading, roles: dict[str, Any], text: frozenset[str]) -> None:
+        self.folder, self.reading, self.roles, self.text = folder, reading, roles, text
         self.names: tuple[str, ...] | None = None
         self.parts: list[Part] = []
         self.findings: dict[object, Finding] = {}
         self.numeric: set[str] = set()
         self.textual: set[str] = set()
+        self.dated: set[str] = set()
         self.markers: set[str] = set()
 
-    def add_parquet(self, file: Seen, count: int, reading: Reading) -> None:
-        if reading.na:
-            raise DataError(f"In a scan, na applies only to CSV. Write those cells of {str(file.path)!r} as nulls.")
-        self._match(file, list(pl.read_parquet_schema(file.path)))
-        self.parts += [Part(file, *run, encoded=True) for run in parquet_slices(file.path, count)]
+    def add(self, file: Seen, declared: bool) -> None:
+        if (count := parquet_rows(file.path)) is not None:
+            self._add_parquet(file, count, declared)
+            return
+        with closing(read_chunks(file.path, self.reading, **self.roles)) as chunks:
+            for chunk in chunks:
+                frame = self._noted(file, chunk)
+                frame.write_ipc(path := self.folder / f"{len(self.parts)}.arrow", compression="uncompressed")
+                self.parts.append(Part(Seen.of(path), pl.scan_ipc(path, glob=False), frame.height, chunk.place))
 
-    def add_chunk(self, file: Seen, chunk: Chunk, text: set[str]) -> None:
-        frame, spelled = chunk.loaded.frame, chunk.loaded.spelled
-        for name in text.intersection(frame.columns):
-            if frame[name].dtype != pl.String:
-                cells = stripped(spelled[name].cast(pl.String))
-                frame = frame.with_columns(pl.when(frame[name].is_not_null()).then(cells).alias(name))
+    def _add_parquet(self, file: Seen, count: int, declared: bool) -> None:
+        """The reader changes only names, text and what `na` names. A file with none of those is not decoded here."""
+        if declared and self.reading.na:
+            raise DataError(f"In a scan, na applies only to CSV. Write those cells of {str(file.path)!r} as nulls.")
+        types = pl.read_parquet_schema(file.path)
+        parts = [Part(file, *run, encoded=True) for run in parquet_slices(file.path, count)]
+        named = [*filter(None, column_names(list(types), [*self.roles["wanted"], *self.roles["ignored"]]))]
+        if declared or not (self.reading.na or pl.String in types.values() or named != list(types) or self.text):
+            self._match(file, list(types))
+            self.parts += parts
+            return
+        for part in parts:
+            read: Callable[..., Chunk] = partial(parquet_chunk, place=part.place, reading=self.reading, **self.roles)
+            frame = self._noted(file, read(rows := part.rows.collect()))
+            same = frame.schema == rows.schema and frame.equals(rows)
+            self.parts.append(part if same else replace(part, typed=partial(_typed, read, self.text)))
+
+    def _noted(self, file: Seen, chunk: Chunk) -> pl.DataFrame:
+        frame = _with_text(chunk.loaded, self.text)
         self._match(file, frame.columns)
         for cells in frame:
             if cells.count():
                 (self.textual if cells.dtype == pl.String else self.numeric).add(cells.name)
+        self.dated.update(chunk.loaded.ambiguous_dates, (cells.name for cells in frame if cells.dtype.is_temporal()))
         for finding in chunk.findings:
             self.findings.setdefault((finding.kind, finding.columns or finding.message, finding.levels), finding)
             self.markers.update(finding.levels if _made_missing(finding) else ())
-        frame.write_ipc(path := self.folder / f"{len(self.parts)}.arrow", compression="uncompressed")
-        self.parts.append(Part(Seen.of(path), pl.scan_ipc(path, glob=False), frame.height, chunk.place))
+        return frame
 
     def _match(self, file: Seen, names: Sequence[str]) -> None:
         self.names = tuple(names) if self.names is None else self.names

@@ -1,10 +1,10 @@
 """Whether a file is too large to read whole, and going through one that is, once, in bounded memory."""
 
 import os
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
+from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
@@ -12,12 +12,12 @@ import numpy as np
 import polars as pl
 
 from separatrix.blocks.block import Ints
-from separatrix.findings import Finding
+from separatrix.findings import DataError, Finding
 from separatrix.sources import chunks
-from separatrix.sources.chunks import Chunk, parquet_rows, parquet_slices, read_chunks, reading_errors
-from separatrix.sources.partitions import located
+from separatrix.sources.chunks import Chunk, parquet_chunk, parquet_rows, parquet_slices, read_chunks, reading_errors
+from separatrix.sources.listing import files_of, is_many
 from separatrix.sources.stored import Seen
-from separatrix.tables.read import Reading, read_table
+from separatrix.tables.read import Reading
 
 MOST_HELD_CELLS = 1 << 26  # 512 MiB as doubles. It is fixed, so that a file gets the same study on every machine
 SAMPLE_CELLS = 1 << 23
@@ -26,40 +26,35 @@ _ZIPPED_BYTES_PER_CELL = 4
 _SAMPLE_ROWS = (20_000, 200_000)
 
 
-def is_large(data: Any, most_cells: int | None = None) -> bool:
-    """Whether `data` is the path of a CSV or Parquet file with more cells than are read whole."""
+def is_large(data: Any) -> bool:
+    """Whether `data` is the path of a CSV or Parquet file with more cells than are read whole, or of many files."""
+    if is_many(data):
+        return True
     if not isinstance(data, str | os.PathLike) or not os.path.isfile(data):  # noqa: PTH113  Path's test can raise
         return False
-    path, most = Path(data), MOST_HELD_CELLS if most_cells is None else most_cells
+    path = Path(data)
     with reading_errors(path):
         if chunks.is_parquet(path):
-            return (parquet_rows(path) or 0) * len(pl.read_parquet_schema(path)) > most
+            return (parquet_rows(path) or 0) * len(pl.read_parquet_schema(path)) > MOST_HELD_CELLS
         cells = path.stat().st_size / (_ZIPPED_BYTES_PER_CELL if path.suffix == ".gz" else _BYTES_PER_CELL)
-        return cells > most and chunks.is_long_text(path)
-
-
-def is_long(data: Any) -> bool:
-    """Whether `data` is the path of a file of more than one partition."""
-    return is_large(data, chunks.PARTITION_CELLS)
+        return cells > MOST_HELD_CELLS and chunks.is_long_text(path)
 
 
 def stream(path: Path, reading: Reading, **roles: Any) -> AbstractContextManager[Iterator[Chunk]]:
-    """A file's rows, a run at a time, as `read_table` gives them with these keywords."""
+    """The rows of a file, a folder or a glob, a run at a time, as `read_table` gives them with these keywords."""
     return closing(_chunks(path, reading, roles))
 
 
 def _chunks(path: Path, reading: Reading, roles: dict[str, Any]) -> Generator[Chunk, None, None]:
-    with Seen.of(path).unchanged():
-        if (count := parquet_rows(path)) is None:
-            yield from read_chunks(path, reading, **roles)
-            return
-        with TemporaryDirectory(prefix="separatrix-") as folder:
-            for rows, _, place in parquet_slices(path, count):
-                rows.collect().write_ipc(small := Path(folder, "chunk.arrow"), compression="uncompressed")
-                with located(place):
-                    loaded = read_table(small, reading, **roles)
-                small.unlink()
-                yield Chunk(loaded, place, alone=False)
+    files = [Seen.of(file) for file in files_of(path)]
+    for file in files:
+        with file.unchanged():
+            if (count := parquet_rows(file.path)) is None:
+                with closing(read_chunks(file.path, reading, **roles)) as parts:
+                    yield from (replace(chunk, alone=chunk.alone and len(files) == 1) for chunk in parts)
+                continue
+            for rows, _, place in parquet_slices(file.path, count):
+                yield parquet_chunk(rows.collect(), place, reading, **roles)
 
 
 def first_of_each(findings: Iterable[Finding]) -> list[Finding]:
@@ -71,6 +66,15 @@ def first_of_each(findings: Iterable[Finding]) -> list[Finding]:
         msgspec.structs.replace(first, message=f"{first.message} Later rows have more of the same.") if later else first
         for first, *later in alike.values()
     ]
+
+
+def joined(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Parts of one table, whose columns may differ in order, or in the width of their types."""
+    try:
+        return pl.concat(frames, how="diagonal_relaxed")
+    except pl.exceptions.PolarsError as error:
+        cause = str(error).partition("\n")[0]
+        raise DataError(f"A column's type differs between the files: {cause}. Give it one type in all.") from None
 
 
 def sample_rows(columns: int) -> int:
@@ -96,7 +100,7 @@ class Reservoir:
     def frame(self) -> pl.DataFrame:
         """The sample so far, in the order of the rows."""
         kept = np.sort(self._luck.argsort(kind="stable")[: self._size])
-        self._frames = [pl.concat(self._frames, how="diagonal_relaxed")[kept]]
+        self._frames = [joined(self._frames)[kept]]
         self._luck = self._luck[kept]
         if len(kept) == self._size:
             self._bar = self._luck.max()

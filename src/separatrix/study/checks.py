@@ -83,7 +83,7 @@ def weighs_single_cases(data: Labelled) -> bool:
 def single_cases_finding(name: str) -> Finding:
     message = (
         f"The weights in {name!r} repeat rows that nearly all differ, so each row is taken for one case: its copies "
-        "stay in the same fold, and count once in the intervals. If they are separate cases, --allow the column."
+        "count once in the intervals, and share any fold. If they are separate cases, --allow the column."
     )
     return Finding("duplicate_rows", message)
 

@@ -16,12 +16,12 @@ from separatrix.model.reasons import event_place
 from separatrix.model.score import log_softmax
 from separatrix.plot.reading import model_of
 from separatrix.study.decision import at_threshold
-from separatrix.study.description import describe, unused_columns, with_missing
+from separatrix.study.description import describe, unused_columns
 from separatrix.study.drift import NO_PROFILE, TRAINING_ROWS, drift
 from separatrix.study.judgement import judge, no_skill
 from separatrix.study.options import Options, options_from
 from separatrix.study.outcome import Evidence
-from separatrix.study.prepare import new_rows
+from separatrix.study.prepare import as_cases, new_rows
 from separatrix.study.privacy import discreet, shareable
 from separatrix.study.provenance import provenance
 from separatrix.study.results import headline_results
@@ -55,19 +55,22 @@ class Evaluation(Reported):
         return f"<Evaluation: {self.record.chosen} for {self.record.target!r} on {self.record.rows:,} new rows>"
 
 
-def evaluate(model: Any, data: Any, weights: str | None = None, by: str | None = None, **reading: Any) -> Evaluation:
+def evaluate(
+    model: Any, data: Any, weights: str | None = None, by: str | None = None, allow: Any = (), **reading: Any
+) -> Evaluation:
     """Score a model on labelled rows that it has not seen, given as a path or a frame.
 
     model: a Model, a Study, a fitted estimator, or the path of a model.json or of its folder.
     weights, by: columns of frequency weights, and of subgroups to give the performance of.
+    allow: the weight column, if its weights count separate cases though they look like sampling weights.
     reading: the overrides for reading a file, as in `fit`.
     """
     if unknown := [name for name in reading if name not in _READING]:
-        raise DataError(
-            f"evaluate has no option {quoted(unknown)}. Choose from {quoted(('weights', 'by', *_READING), 8)}."
-        )
+        known = ("weights", "by", "allow", *_READING)
+        raise DataError(f"evaluate has no option {quoted(unknown)}. Choose from {quoted(known, len(known))}.")
     frozen = load(model) if isinstance(model, str | os.PathLike) else model_of(model)
-    found = examine(frozen, data, options_from({"target": frozen.target, "weights": weights, "by": by, **reading}))
+    options = options_from({"target": frozen.target, "weights": weights, "by": by, "allow": allow, **reading})
+    found = examine(frozen, data, options)
     warn(found.findings)
     return found
 
@@ -80,6 +83,8 @@ def examine(model: Model, data: Any, options: Options) -> Evaluation:
     table = source.table
     if options.by is not None:
         table.require(options.by, "subgroup column")
+    for name in options.allow:
+        table.require(name)
     groups = next((name for name in model.identifiers if _repeats(table, name)), None)
     rows = new_rows(source, model, options.weights, groups)
     judged = replace(model, positive=event_place(model)) if len(model.classes) == 2 else model
@@ -88,8 +93,10 @@ def examine(model: Model, data: Any, options: Options) -> Evaluation:
             scores, surprises = model.apply(rows.table, log_softmax if model.probabilistic else np.asarray)
             cells, names = rows, table.names
         else:
-            scores, surprises = long.scores, []
+            scores, surprises = long.scores if rows.kept is None else long.scores[rows.kept], []
+            rows = replace(rows, findings=tuple(long.counts.left_out.findings(model.target)))
             cells, names = new_rows(long.sample, model, options.weights), long.sample.table.names
+        rows = as_cases(rows, cells, model, options)
         held = HeldOut(np.arange(len(rows)), rows.classes, rows.weights, rows.groups, scores)
         performance = mean_metrics([held], model.probabilistic) | at_threshold(judged, 0.0, [held])
         moved, drifted = (None, [NO_PROFILE]) if model.profile is None else drift(model, model.profile, cells)
@@ -108,7 +115,7 @@ def examine(model: Model, data: Any, options: Options) -> Evaluation:
             findings=discreet(findings, model, names),
             baseline=no_skill(held, list(performance)),
             groups=groups,
-            data=described if long is None else with_missing(described, long.missing),
+            data=described,
             judgement=judge(judged, 0.0, held, None),
             subgroups=subgroups,
             drift=moved,
@@ -116,7 +123,7 @@ def examine(model: Model, data: Any, options: Options) -> Evaluation:
             no_model=no_model,
             provenance=provenance(["evaluate", "model.json"], data, table, options, model),
         )
-    return Evaluation(model, record, findings)
+    return Evaluation(model, record if long is None else long.counted_in(record), findings)
 
 
 def _scored(model: Model, data: Any, options: Options) -> "Scored | None":

@@ -1,10 +1,10 @@
 """`fit` for a file too large to read whole: the study runs on a sample, and the chosen model on all the rows."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -14,12 +14,14 @@ from separatrix.findings import DataError, Finding, counted, quoted
 from separatrix.fitting import Fit, Fitted, fit_parted, holdouts_of
 from separatrix.model.model import Model
 from separatrix.report.record import Results
+from separatrix.sources import streaming
 from separatrix.sources.chunks import is_parquet
+from separatrix.sources.listing import files_of, is_many
 from separatrix.sources.parted import Parted, parted
 from separatrix.sources.partitions import Changed, Piece
 from separatrix.sources.scan import Roles, Scan
 from separatrix.sources.stored import Stored, store
-from separatrix.sources.streaming import Reservoir, sample_rows
+from separatrix.sources.streaming import Reservoir, joined, sample_rows
 from separatrix.study.candidates import Entry
 from separatrix.study.description import with_missing
 from separatrix.study.options import Options
@@ -34,22 +36,25 @@ _RARE_ROWS = 50  # of a class that the sample missed
 
 
 @contextmanager
-def opened(data: Any, options: Options) -> Iterator[tuple[Source, Refit]]:
-    """A sample of the file, and a function that fits a chosen method to all of it."""
-    if options.scheduler is not None and not (isinstance(data, str | Path) and is_parquet(Path(data))):
-        raise DataError("--scheduler needs a Parquet file, at a path that the workers can read too.")
-    keywords = reader_keywords(options)
-    with _connected(options.scheduler):
-        stored = store(
-            [Path(data)], reading_of(options), options.target, keywords["wanted"], options.ignore, keywords["text"]
+def opened(data: Any, options: Options) -> Iterator[tuple[Source, Refit | None]]:
+    """A sample of the files, and a function that fits a chosen method to all their rows. Small files come whole."""
+    files = files_of(data) if isinstance(data, str | os.PathLike) else []
+    if options.scheduler is not None and not (files and all(map(is_parquet, files))):
+        raise DataError(
+            "--scheduler needs a Parquet file or a folder of them, at a path that the workers can read too."
         )
-        try:
-            stored.header.require(options.target, "target column")
-            sample = _sample(stored, options)
-            source = Source(as_table(sample), (_sampled(sample.height, stored), *stored.findings))
-            yield source, partial(_refit, stored, options)
-        finally:
-            stored.close()
+    keywords = reader_keywords(options)
+    roles = (options.target, keywords["wanted"], options.ignore, keywords["text"])
+    with _connected(options.scheduler), closing(store(files, reading_of(options), *roles, declared=False)) as stored:
+        names, rows = stored.header.names, sum(part.count for part in stored.parts)
+        stored.header.require(options.target, "target column")
+        if is_many(data) and options.scheduler is None and rows * len(names) <= streaming.MOST_HELD_CELLS:
+            whole = joined([part.read(names) for part in stored.parts])
+            yield Source(as_table(whole), stored.findings, stored.ambiguous_dates), None
+            return
+        sample = _sample(stored, options)
+        source = Source(as_table(sample), (_sampled(sample.height, stored), *stored.findings), stored.ambiguous_dates)
+        yield source, partial(_refit, stored, options)
 
 
 def _connected(address: str | None) -> Any:
@@ -80,7 +85,7 @@ def _sample(stored: Stored, options: Options) -> pl.DataFrame:
     sample = reservoir.frame()
     if missed := seen - set(sample[target].unique()):
         rare = [frame.filter(pl.Series([label in missed for label in frame[target]])) for frame in firsts]
-        sample = pl.concat([sample, *rare], how="vertical_relaxed")
+        sample = joined([sample, *rare])
     return sample
 
 
@@ -114,11 +119,13 @@ def _matched(model: Model, piece: Piece) -> Piece:
 
 def counted_in_full(results: Results, outcome: Outcome) -> Results:
     """The sample's results, with the counts of all the rows."""
-    assert outcome.whole is not None
+    if outcome.whole is None:
+        return results
     rows, data, seen = outcome.whole, results.data, outcome.whole.summary
     if data is not None:
         gaps = dict(zip(seen.numeric, seen.missing.tolist(), strict=True))
         gaps |= {name: tally.missing for name, tally in seen.tallies.items()}
         missing = {name: int(count) for name, count in gaps.items()}
         data = msgspec.structs.replace(with_missing(data, missing), rows_given=rows.given)
-    return msgspec.structs.replace(results, rows=len(rows), class_counts=rows.class_weights.tolist(), data=data)
+    counts, sample = rows.class_weights.tolist(), outcome.prepared.table.count
+    return msgspec.structs.replace(results, rows=len(rows), class_counts=counts, data=data, sample=sample)

@@ -18,7 +18,7 @@ from separatrix.study.checks import few_events, heavy_missingness, shared_subjec
 from separatrix.study.contest import Contest, Progress, hold_contest
 from separatrix.study.decision import at_threshold, check_decision, prevalence_shift, with_decision
 from separatrix.study.options import Options
-from separatrix.study.prepare import Prepared, new_rows, prepare
+from separatrix.study.prepare import Prepared, as_cases, new_rows, prepare
 from separatrix.study.source import Source, load_source
 from separatrix.tables.labelled import Labelled
 from separatrix.tables.units import with_units
@@ -110,6 +110,7 @@ def _on_test_table(model: Model, prepared: Prepared, options: Options) -> Eviden
     try:
         source = load_source(options.test, options, model.schema)
         rows = new_rows(source, model, options.weights, prepared.groups)
+        rows = as_cases(rows, rows, model, options)
         scores, found = model.apply(rows.table, log_softmax if model.probabilistic else np.asarray)
     except DataError as error:
         raise DataError(f"In the test table: {error}", error.findings) from error

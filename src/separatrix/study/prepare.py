@@ -107,6 +107,20 @@ def new_rows(source: Source, model: Model, weights: str | None, groups: str | No
     )
 
 
+def as_cases(rows: Labelled, cells: Labelled, model: Model, options: Options) -> Labelled:
+    """New rows with each as a group of its own, if their weights are sampling weights by the rule for training rows.
+
+    `cells` are those rows with their features, or a sample of them.
+    """
+    if rows.groups is not None or options.weights is None or options.weights in options.allow:
+        return rows
+    names = [name for name in cells.table.names if name not in options.roles.values()]
+    features = cells.table.select([name for name in names if name in model.features] or names)
+    if not weighs_single_cases(replace(cells, table=features)):
+        return rows
+    return replace(rows, groups=np.arange(len(rows)), findings=(*rows.findings, single_cases_finding(options.weights)))
+
+
 def matched_labels(table: Table, target: Levels, model: Model) -> Levels:
     """The target as the model's classes."""
     exact = {label_text(label): place for place, label in enumerate(model.classes)}

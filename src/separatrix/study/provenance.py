@@ -15,6 +15,7 @@ import numpy as np
 from separatrix import __version__
 from separatrix.model.model import Model
 from separatrix.report.record import Provenance
+from separatrix.sources.listing import files_of, is_many
 from separatrix.study.options import Options
 from separatrix.tables.columns import Numbers, label_text
 from separatrix.tables.table import Table
@@ -36,10 +37,14 @@ def provenance(command: Sequence[str], data: Any, table: Table, options: Options
 
 
 def _file_hash(data: Any) -> str | None:
-    if not (isinstance(data, str | os.PathLike) and Path(data).is_file()):
+    """Of a folder or a glob, that of its files one after another."""
+    if not (is_many(data) or (isinstance(data, str | os.PathLike) and Path(data).is_file())):
         return None
-    with Path(data).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    digest = hashlib.sha256()
+    for path in files_of(data):
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()
 
 
 def _name(data: Any, otherwise: str) -> str:

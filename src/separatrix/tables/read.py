@@ -32,7 +32,7 @@ class Loaded:
 
 
 def read_table(
-    source: PathLike,
+    source: PathLike | pl.DataFrame,
     reading: Reading = Reading(),  # noqa: B008
     *,
     target: str | None = None,
@@ -41,7 +41,7 @@ def read_table(
     wanted: Collection[str] = (),
     ignored: Collection[str] = (),
 ) -> Loaded:
-    """Read a table from a path, or from standard input for "-".
+    """Read a table from a path, or from standard input for "-". A frame stands for rows of a Parquet file.
 
     The `target`'s labels keep their spelling. The columns of `text` hold codes, which become numbers only if all are
     plainly numbers and no two spellings merge. A `schema` decides the types of its columns, and columns that nothing

@@ -14,7 +14,9 @@ from separatrix.tables.reading.request import Grid, Reading, Roles
 from separatrix.tables.reading.stats import READERS, read_stats
 
 
-def read_grid(source: PathLike, reading: Reading, roles: Roles) -> Grid:
+def read_grid(source: PathLike | pl.DataFrame, reading: Reading, roles: Roles) -> Grid:
+    if isinstance(source, pl.DataFrame):
+        return Grid(source.columns, source.get_columns())
     path = Path(source)
     try:
         if str(source) == "-":
