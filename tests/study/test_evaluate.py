@@ -72,7 +72,8 @@ def test_missing_cells_and_new_levels_are_drift(model):
 
 def test_a_weight_counts_as_copies(model):
     new = ward(seed=1).drop("patient_id").with_columns(n=pl.int_range(300) % 4)
-    weighted, copied = evaluate(model, new, weights="n"), evaluate(model, new[np.repeat(range(300), new["n"])])
+    weighted = evaluate(model, new, weights="n", allow=["n"])
+    copied = evaluate(model, new[np.repeat(range(300), new["n"])])
     for name, figure in copied.results["performance"].items():
         assert weighted.results["performance"][name] == pytest.approx(figure)
     assert shifts(weighted)["dose"]["psi"] == pytest.approx(shifts(copied)["dose"]["psi"])

@@ -121,6 +121,7 @@ def evaluate(
     out: Annotated[Path | None, Option(metavar="DIR", help="Default: DATA's name, then -evaluation.")] = None,
     weights: o.Weights = None,
     by: o.By = None,
+    allow: Annotated[list[str] | None, Option(metavar="COLUMN", help="Weights that count separate cases.")] = None,
     separator: o.Separator = None,
     decimal: o.Decimal = None,
     encoding: o.Encoding = None,
@@ -133,7 +134,7 @@ def evaluate(
 
     with mistakes():
         reading = _reading(context)
-    run_evaluate(model, data, reading, out, weights, by)
+    run_evaluate(model, data, reading, out, weights, by, tuple(allow or ()))
 
 
 @app.command()

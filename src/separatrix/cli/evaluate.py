@@ -17,7 +17,13 @@ from separatrix.tables.read import Reading
 
 
 def run_evaluate(
-    model_path: PathLike, data: PathLike, reading: Reading, out: Path | None, weights: str | None, by: str | None
+    model_path: PathLike,
+    data: PathLike,
+    reading: Reading,
+    out: Path | None,
+    weights: str | None,
+    by: str | None,
+    allow: tuple[str, ...],
 ) -> None:
     """The whole `evaluate` command. The default folder is <DATA's stem>-evaluation."""
     folder = out or default_folder(Path(data), "evaluation")
@@ -26,7 +32,9 @@ def run_evaluate(
             raise DataError(f"--out must be a folder, and {str(folder)!r} is a file.")
         model = load(model_path)
     with mistakes(data):
-        found = examine(model, data, Options(target=model.target, weights=weights, by=by, **asdict(reading)))
+        found = examine(
+            model, data, Options(target=model.target, weights=weights, by=by, allow=allow, **asdict(reading))
+        )
     with mistakes():
         written = found.save(folder)
     show_findings(found.findings)
