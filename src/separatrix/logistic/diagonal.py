@@ -8,6 +8,7 @@ import numpy as np
 from separatrix.blocks.block import Block, Floats
 from separatrix.blocks.device import namespace
 from separatrix.logistic.likelihood import Likelihood, probabilities
+from separatrix.logistic.problem import Problem
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -57,7 +58,20 @@ def diagonal_metric(likelihood: Likelihood, theta: Floats, coupling: Floats, str
 
     totals = likelihood.rows.fold(sums, operator.iadd) / max(len(theta), 2)
     first, second = totals[1:].reshape(2, -1)[:, basis.kept]
-    means = first / totals[0]
-    curvatures = np.append(totals[0], np.maximum(second - first * means, 0.0))
+    return _centred(totals[0], first, second, coupling, strengths, likelihood.rows.count)
+
+
+def null_metric(problem: Problem, coupling: Floats, strengths: Floats) -> Diagonal:
+    """With intercepts alone every row has the same variance, so the moments give the diagonal without a pass."""
+    shares = problem.class_sums[:, 0] / problem.gram[0]
+    variance = max(1 - float(shares @ shares), 1e-12) / max(len(coupling), 2)
+    first, second = variance * problem.class_sums.sum(axis=0), variance * problem.gram
+    return _centred(first[0], first[1:], second[1:], coupling, strengths, problem.rows.count)
+
+
+def _centred(total: float, first: Floats, second: Floats, coupling: Floats, strengths: Floats, rank: int) -> Diagonal:
+    """From the sums over the rows of v, v x and v x^2, where v is a row's curvature."""
+    means = first / total
+    curvatures = np.append(total, np.maximum(second - first * means, 0.0))
     uncoupling = np.asarray(np.linalg.inv(coupling), dtype=np.float64)
-    return Diagonal(uncoupling, np.append(0.0, means), curvatures, strengths, likelihood.rows.count)
+    return Diagonal(uncoupling, np.append(0.0, means), curvatures, strengths, rank)

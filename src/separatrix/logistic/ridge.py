@@ -1,7 +1,7 @@
 """Ridge logistic regression: mean log loss + lambda |b|^2 / 2, with a free intercept, as in glmnet."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -12,10 +12,10 @@ from separatrix.blocks.limits import is_wide_sparse
 from separatrix.blocks.moments import class_moments
 from separatrix.blocks.rank import is_flat
 from separatrix.blocks.rows import Rows, gather
-from separatrix.logistic.diagonal import Diagonal, diagonal_metric
+from separatrix.logistic.diagonal import Diagonal, diagonal_metric, null_metric
 from separatrix.logistic.follower import Follower, by_class
 from separatrix.logistic.likelihood import Likelihood
-from separatrix.logistic.minimise import Cholesky, Point, Stop, descend, newton
+from separatrix.logistic.minimise import Cholesky, Stop, descend, newton
 from separatrix.logistic.penalised import Averaged, Penalised, coupling
 from separatrix.logistic.problem import EXACT, FEW_ROWS, MANY_ROWS, ROUGH, Problem, prepare, prepare_diagonal, refine
 
@@ -58,9 +58,9 @@ class Ridge:
                 return stop
             return refine(problem, partial(self.objective, penalty), stop, _ROUGH if rough else problem.tolerance)
         objective = self.objective(penalty, problem.everything)
-        point = objective.at(problem.null_theta() if start is None else start, curved=True)
         if problem.gram.ndim == 1:
-            return _without_squares(objective, point, problem, rough)
+            return _without_squares(objective, start, problem, rough)
+        point = objective.at(problem.null_theta() if start is None else start, curved=True)
         tolerance = (1e-4 if rough else 1e-11) * problem.unit  # the averaged metric may overstate the curvature
         point = newton(objective, point, tolerance, 15, 3).point
         assert point.metric is not None
@@ -102,14 +102,18 @@ class Ridge:
         return stop.point.value + 0.5 * (metric.log_det() - later * (width - 1) * math.log(penalty))
 
 
-def _without_squares(objective: Penalised, point: Point, problem: Problem, rough: bool) -> Stop:
+def _without_squares(objective: Penalised, start: Floats | None, problem: Problem, rough: bool) -> Stop:
     """L-BFGS from the Hessian's diagonal, which is taken again once the first steps have set the curvatures."""
     few, many = (1e-6, 1e-4) if rough else (FEW_ROWS, 0.1 * MANY_ROWS)
     tolerance = (many if problem.rows.count > _MANY_ROWS else few) * problem.unit
-    assert point.metric is not None
-    point = descend(objective, point, point.metric, tolerance, 3).point
-    metric = diagonal_metric(objective.likelihood, point.theta, coupling(len(point.theta)), objective.strengths)
-    return descend(objective, replace(point, metric=None), metric, tolerance, 10_000)
+    point, coupled = objective.at(problem.null_theta() if start is None else start), coupling(problem.shape[0])
+    if start is None:
+        metric = null_metric(problem, coupled, objective.strengths)
+    else:
+        metric = diagonal_metric(objective.likelihood, start, coupled, objective.strengths)
+    point = descend(objective, point, metric, tolerance, 3).point
+    metric = diagonal_metric(objective.likelihood, point.theta, coupled, objective.strengths)
+    return descend(objective, point, metric, tolerance, 10_000)
 
 
 def prepare_ridge(rows: Rows, standardize: bool, rotate: bool = True) -> Ridge:
