@@ -1,5 +1,10 @@
 """`predict` and `evaluate` give in parts what they give on the whole file."""
 
+import os
+import signal
+import subprocess
+import sys
+
 import numpy as np
 import polars as pl
 import pytest
@@ -11,7 +16,7 @@ from separatrix.cli.app import app
 from separatrix.report.methods import methods
 from separatrix.study import long_evaluation
 from separatrix.study.evaluate import evaluate
-from tests.support.partitioned import awkward
+from tests.support.partitioned import as_files, awkward
 
 
 def run(*words):
@@ -102,3 +107,20 @@ def test_sampling_weights_do_not_narrow_the_intervals_on_new_rows(way, tmp_path,
         shrink()
     plain = width(ignore=["w"]) if way == "test table" else width()
     assert np.allclose([width(weights="w"), 10 * width(weights="w", allow=["w"])], plain, rtol=0.05)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "kill"])
+def test_an_interrupted_fit_leaves_no_files(stop, tmp_path, scratch):
+    (folder := tmp_path / "visits").mkdir()
+    as_files(awkward("categories"), folder, "csv")
+    stopping = (
+        "import signal, polars; from separatrix.cli import main; write = polars.DataFrame.write_ipc; "
+        "signal.signal(signal.SIGINT, signal.default_int_handler); "
+        f"polars.DataFrame.write_ipc = lambda *a, **k: (write(*a, **k), signal.raise_signal({stop:d})); main()"
+    )
+    words = [sys.executable, "-c", stopping, "fit", folder, "--target", "y", "--out", tmp_path / "out"]
+    done = subprocess.run(words, env={**os.environ, "TMPDIR": str(scratch)}, capture_output=True, check=False)
+    assert (done.returncode, b"Traceback" in done.stderr) == (128 + stop, False)
+    assert not list(scratch.iterdir())
+    assert not (tmp_path / "out").exists()

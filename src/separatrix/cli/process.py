@@ -2,9 +2,13 @@
 
 import gc
 import os
+import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+
+from separatrix.processes import allow_forks
 
 
 @contextmanager
@@ -14,6 +18,9 @@ def brief_process() -> Iterator[None]:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # the base-2 logarithm of the cycles that they wait
     # Imports make many objects that all live on. Searching them for cycles, as they load and at exit, is wasted.
     gc.set_threshold(200_000)
+    # A batch queue ends a job with this signal. Unwinding removes a long file's temporary copies.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    allow_forks()
     try:
         yield
     finally:
@@ -24,7 +31,8 @@ def brief_process() -> Iterator[None]:
 def importing_while_reading(module: str) -> Iterator[None]:
     """Import a module in another thread, as Polars parses without the interpreter's lock.
 
-    An import that fails here fails again where the module is needed.
+    An import that fails here fails again where the module is needed. The block must not enter `blocks.threads`,
+    which lists the BLAS libraries that are loaded, and would miss one that is on its way.
     """
     from concurrent.futures import ThreadPoolExecutor
 
