@@ -28,7 +28,7 @@ from separatrix.logistic.method import Logistic, required
 from separatrix.logistic.minimise import Cholesky, Stop
 from separatrix.logistic.penalised import ByClass, coupling
 from separatrix.logistic.ridge import Ridge, prepare_ridge
-from separatrix.logistic.tuning import RATIO, held_out_ridges, in_memory, walk
+from separatrix.logistic.tuning import RATIO, Pairs, held_out_ridges, remembering, walk
 
 _STRAIGHT = 1e4  # a penalty on bends that leaves none to speak of
 _FIRST_BEND = 30.0  # rows' worth of penalty, at which the search starts
@@ -129,33 +129,39 @@ class Splines:
     def fit(self, rows: Rows, holdouts: Holdouts) -> Fit:
         if not rows.layout.curves:
             return Logistic("auto").fit(rows, holdouts)
-        whole, pairs = _Curved(rows), in_memory(required(holdouts))
-        parts, unit = [_Curved(train) for train, _ in pairs], whole.ridge.problem.unit
-
-        batch = _BATCH if all(part.expands for part in parts) else 1
-
-        def tuned(penalties: Callable[[float], tuple[float, float]], start: float) -> tuple[float, float]:
-            @cache
-            def totals(first: int) -> Floats:
-                tried = [penalties(start * RATIO**step) for step in range(first, first + batch)]
-                return held_out_ridges(pairs, [(p.ridge, [p.solve(*both) for both in tried]) for p in parts]).total
-
-            def total(step: int) -> float:
-                place = (step + batch // 2) % batch
-                return float(totals(step - place)[place])
-
-            step = walk(total, unit)
-            return start * RATIO**step, total(step)
-
-        straight, least = tuned(lambda line: (line, _STRAIGHT), whole.ridge.typical)
         common = _FIRST_BEND / rows.class_weights.sum()
-        for part in parts:
-            part.share(straight, common)
-        bend, _ = tuned(lambda bend: (straight, bend), common)
-        line, loss = tuned(lambda line: (line, bend), straight)
-        if loss < least:
+        straight, curved = _tune(rows, required(holdouts), common)
+        whole, (line, bend) = _Curved(remembering(rows, rows.count)), curved or (straight, _STRAIGHT)
+        if curved:
             whole.share(straight, common)
-        else:
-            line, bend = straight, _STRAIGHT
         fit = Logistic("auto").from_ridge(whole.ridge, whole.exactly(line, bend), line)
         return replace(fit, settings={**fit.settings, "bend_penalty": float(bend)})
+
+
+def _tune(rows: Rows, pairs: Pairs, common: float) -> tuple[float, tuple[float, float] | None]:
+    """The best penalty on straight lines, and those on lines and bends if they do better."""
+    count, weight = sum(train.count + test.count for train, test in pairs), float(rows.class_weights.sum())
+    pairs = [(remembering(train, count), remembering(test, count)) for train, test in pairs]
+    parts = [_Curved(train) for train, _ in pairs]
+    batch = _BATCH if all(part.expands for part in parts) else 1
+
+    def tuned(penalties: Callable[[float], tuple[float, float]], start: float) -> tuple[float, float]:
+        @cache
+        def totals(first: int) -> Floats:
+            tried = [penalties(start * RATIO**step) for step in range(first, first + batch)]
+            return held_out_ridges(pairs, [(p.ridge, [p.solve(*both) for both in tried]) for p in parts]).total
+
+        def total(step: int) -> float:
+            place = (step + batch // 2) % batch
+            return float(totals(step - place)[place])
+
+        step = walk(total, weight / rows.count)
+        return start * RATIO**step, total(step)
+
+    typical = max(part.ridge.typical * part.ridge.problem.rows.class_weights.sum() for part in parts) / weight
+    straight, least = tuned(lambda line: (line, _STRAIGHT), float(typical))
+    for part in parts:
+        part.share(straight, common)
+    bend, _ = tuned(lambda bend: (straight, bend), common)
+    line, loss = tuned(lambda line: (line, bend), straight)
+    return straight, (line, bend) if loss < least else None

@@ -3,13 +3,13 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
 
 from separatrix.blocks.block import Block, Floats
-from separatrix.blocks.rows import HeldRows, Rows, cut
+from separatrix.blocks.rows import HeldRows, LocalRows, Rows, cut
 from separatrix.logistic.likelihood import probabilities
 from separatrix.logistic.minimise import Stop
 from separatrix.logistic.ridge import Ridge, RidgePath, prepare_ridge
@@ -20,6 +20,7 @@ RATIO = 10 ** (1 / 3)  # between neighbouring ridge penalties
 _REACH = 15  # steps each way from the typical penalty
 _GAIN = 0.01  # of one row's log-likelihood: a step that gains less is not worth taking
 _MOST_KEPT = 6_000_000  # cells
+_MOST_REMEMBERED = 1 << 27  # 1 GiB, where encoding a block costs ten times a pass over it
 _ROUGH = 0.01  # the accuracy that comparing lasso penalties needs
 _LASSO_STEPS_A_DECADE = 8
 _LASSO_DECADES = 5
@@ -83,6 +84,14 @@ def in_memory(pairs: Pairs) -> Pairs:
         return HeldRows(rows.layout, rows.class_weights, rows.fold(lambda block: [block], operator.iadd))
 
     return [(kept(train), kept(test)) for train, test in pairs]
+
+
+def remembering(rows: Rows, count: int) -> Rows:
+    """Keep the blocks once they are encoded, or the share of them that memory allows if `count` rows do likewise."""
+    if not isinstance(rows, LocalRows):
+        return rows
+    kept = len(rows.readers) * _MOST_REMEMBERED // (count * len(rows.layout.terms))
+    return replace(rows, readers=[*map(cache, rows.readers[:kept]), *rows.readers[kept:]])
 
 
 def _loss_sums(rows: Rows, intercept: Floats, coef: Floats) -> Floats:

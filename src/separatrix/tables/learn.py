@@ -1,11 +1,13 @@
 """Learning a schema from training rows."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import repeat
 from typing import Any
 
 from separatrix.blocks.block import Floats
+from separatrix.blocks.fold import fold, spans
 from separatrix.findings import DataError, Finding, counted, quoted, suggestion
 from separatrix.tables.columns import level_text
 from separatrix.tables.limits import check_levels, check_products
@@ -67,12 +69,14 @@ def schema_from(seen: Summary, terms: Terms, keep_unused: bool = False) -> tuple
 
 
 def _knots(seen: Summary, terms: Terms) -> dict[str, tuple[float, ...]]:
-    knots = {}
-    for name in (column_name(seen.header, column) for column in terms.splines):
-        if name in seen.tallies:
-            raise DataError(f"Column {name!r} is categorical, so it cannot be a spline. Name a numeric column.")
-        knots[name] = place_knots(*joined_cells(seen.splines[name]), terms.knots)
-    return knots
+    names = [column_name(seen.header, column) for column in terms.splines]
+    if coded := [name for name in names if name in seen.tallies]:
+        raise DataError(f"Column {coded[0]!r} is categorical, so it cannot be a spline. Name a numeric column.")
+
+    def placed(some: slice) -> dict[str, tuple[float, ...]]:
+        return {name: place_knots(*joined_cells(seen.splines[name]), terms.knots) for name in names[some]}
+
+    return fold(spans(len(names), seen.header.count), placed, operator.ior)
 
 
 def interaction_pair(table: Table, given: str | Sequence[str | int]) -> tuple[str, str]:

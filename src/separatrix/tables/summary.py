@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from separatrix.blocks.block import Floats
+from separatrix.blocks.fold import each, spans
 from separatrix.findings import DataError
 from separatrix.tables.columns import Levels, as_levels
 from separatrix.tables.limits import check_levels
@@ -74,10 +75,19 @@ def summarise(table: Table, weights: Floats | None, terms: Terms) -> Summary:
     if weights is not None:
         absent[holed] = [weights @ table.column(numeric[place]).missing() for place in holed]
     curved = [name for column in terms.splines if (name := column_name(table, column)) not in tallies]
-    splines = {name: [(table.numbers((name,))(slice(0, table.count))[:, 0].copy(), weights)] for name in curved}
+    splines = {name: [(cells, weights)] for name, cells in zip(curved, _columns(table, tuple(curved)), strict=True)}
     header = Table(table.names, table.count, None, named=table.named)
     weight = float(table.count if weights is None else weights.sum())
     return Summary(header, weight, numeric, seen.mean, seen.missing, absent, tallies, splines)
+
+
+def _columns(table: Table, names: tuple[str, ...]) -> Floats:
+    """Of shape (columns, rows), from one pass: the rows of an array are picked out whole, however few are wanted."""
+    columns = np.empty((len(names), table.count))
+    if names:
+        read = table.numbers(names)
+        each(spans(table.count, len(table.names)), lambda span: np.copyto(columns[:, span], read(span).T))
+    return columns
 
 
 def tally(column: Levels, weights: Floats | None) -> Tally:
@@ -122,6 +132,8 @@ def _sketch(runs: list[Cells], most: int) -> list[Cells]:
 
 
 def joined_cells(runs: list[Cells]) -> Cells:
+    if len(runs) == 1:
+        return runs[0]
     values = np.concatenate([values for values, _ in runs])
     if all(weights is None for _, weights in runs):
         return values, None
