@@ -1,6 +1,7 @@
 """The page's figures: `separatrix.plot` redraws the structs of the results, and each gets its sentence."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,6 +9,7 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from separatrix.inference.records import EffectCurve
 from separatrix.plot import style
 from separatrix.plot.gaussians import draw_discriminants, draw_ellipses
 from separatrix.plot.inference import Effects as Panels
@@ -21,6 +23,7 @@ from separatrix.plot.performance_curves import (
     draw_roc,
 )
 from separatrix.plot.performance_matrix import MOST_NAMED, draw_confusion
+from separatrix.processes import ahead
 from separatrix.report import prose
 from separatrix.report.record import Explanation, Geometry, Judgement, Results
 from separatrix.report.svg import drawing, inline, key_below
@@ -29,7 +32,7 @@ _WIDTH, _HEIGHT = 4.6, 4.2  # inches: two fit across a laptop or a sheet, and on
 _PANEL = (2.7, 2.1)
 _MOST_RATIOS = 16  # in a forest
 
-Drawn = tuple[str, Figure, str]  # a name, a figure and its sentence
+Drawn = tuple[str, Callable[[], Figure], str]  # a name, how to make a figure, and its sentence
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,9 +41,16 @@ class Shown:
     sentence: str
 
 
-def figures(results: Results) -> dict[str, Shown]:
-    with drawing():
-        return {name: Shown(inline(figure, name), sentence) for name, figure, sentence in _all(results)}
+@contextmanager
+def figures(results: Results) -> Iterator[Callable[[], dict[str, Shown]]]:
+    """A function that gives the figures by name. Any spare cores begin on them at once."""
+    listed = list(_all(results))
+    with drawing(), ahead([partial(_shown, *drawn) for drawn in listed]) as shown:
+        yield lambda: {name: show() for (name, _, _), show in zip(listed, shown, strict=True)}
+
+
+def _shown(name: str, make: Callable[[], Figure], sentence: str) -> Shown:
+    return Shown(inline(make(), name), sentence)
 
 
 def _all(results: Results) -> Iterator[Drawn]:
@@ -58,7 +68,11 @@ def _all(results: Results) -> Iterator[Drawn]:
         yield "learning", _single(draw), prose.on_learning(results.learning)
 
 
-def _single(draw: Callable[[Axes], object], height: float = _HEIGHT) -> Figure:
+def _single(draw: Callable[[Axes], object], height: float = _HEIGHT) -> Callable[[], Figure]:
+    return partial(_plot, draw, height)
+
+
+def _plot(draw: Callable[[Axes], object], height: float) -> Figure:
     """The page gives each figure its heading, and the notes that stand under it."""
     figure, (ax,) = style.panel(1, 1, (_WIDTH, height))
     draw(ax)
@@ -92,19 +106,23 @@ def _explanation(explanation: Explanation) -> Iterator[Drawn]:
     panels = explanation.effects.curves
     top = max((max(curve.upper or curve.probability) for curves in panels for curve in curves), default=1.0)
     for place, curves in enumerate(panels):
-        figure = draw_effects(Panels([curves], 0, None))
-        figure.set_size_inches(_PANEL)
-        figure.suptitle("").set_visible(False)
-        figure.supylabel("").set_visible(False)
-        figure.legends.clear()
-        figure.axes[0].set(ylim=(-0.03 * top, 1.04 * top), ylabel="Probability")
-        figure.axes[0].locator_params(axis="y", nbins=5)
-        yield f"effect{place}", figure, f"The effect of {curves[0].column}"
+        yield f"effect{place}", partial(_effect, curves, top), f"The effect of {curves[0].column}"
     if (odds := explanation.odds) is not None:
         ratios = [ratio for ratio in odds.ratios if ratio.odds_ratio and ratio.lower and ratio.label is None]
         if 0 < len(ratios) <= _MOST_RATIOS:
             draw = partial(draw_forest, Forest("", ratios, 0, 0.95))
             yield "forest", _single(draw, 0.9 + 0.3 * len(ratios)), prose.on_odds(odds)
+
+
+def _effect(curves: list[EffectCurve], top: float) -> Figure:
+    figure = draw_effects(Panels([curves], 0, None))
+    figure.set_size_inches(_PANEL)
+    figure.suptitle("").set_visible(False)
+    figure.supylabel("").set_visible(False)
+    figure.legends.clear()
+    figure.axes[0].set(ylim=(-0.03 * top, 1.04 * top), ylabel="Probability")
+    figure.axes[0].locator_params(axis="y", nbins=5)
+    return figure
 
 
 def _geometry(results: Results, geometry: Geometry) -> Iterator[Drawn]:

@@ -28,22 +28,22 @@ def render(results: Results | Mapping[str, Any]) -> str:
     """The page, from the results' struct or from a decoded results.json."""
     record = results if isinstance(results, Results) else read_results(results)
     cuts = record.judgement and record.judgement.cuts
-    page = (
-        _environment()
-        .get_template("page.html")
-        .render(
-            r=record,
-            figures=figures(record),
-            equation=record.model and equation(record.model, record.called),
-            script_data=msgspec.to_builtins(
-                {
-                    "model": record.model,
-                    "classes": [record.called(name) for name in record.class_names],
-                    "cuts": cuts,
-                    "prevalence": record.prevalence if record.kind == "fit" else None,
-                }
-            ),
-        )
+    with figures(record) as finish_figures:
+        environment = _environment()
+        templates = {name: environment.get_template(name) for name in environment.list_templates(["html"])}
+        shown = finish_figures()
+    page = templates["page.html"].render(
+        r=record,
+        figures=shown,
+        equation=record.model and equation(record.model, record.called),
+        script_data=msgspec.to_builtins(
+            {
+                "model": record.model,
+                "classes": [record.called(name) for name in record.class_names],
+                "cuts": cuts,
+                "prevalence": record.prevalence if record.kind == "fit" else None,
+            }
+        ),
     )
     # A control code in a name could reorder the text around it. The script's data has its own escapes.
     return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", page)

@@ -9,10 +9,16 @@ from io import StringIO
 from typing import Any
 
 import matplotlib
+import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from separatrix.blocks.block import Floats
+
+_DPI, _PAD = 72, 3.0  # so that sizes are in points
+_USUAL_MARGINS = np.array([42.0, 34.0, -4.0, -2.0])  # left, bottom, right and top, as moves of a plot's edges
+_LEAST = 0.15  # of a figure's side, for its plot
 _SETTINGS = threading.Lock()  # Matplotlib reads these from one global table only
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
 # What a page has no use for. No user's text can match, as it has no bare "<".
@@ -59,12 +65,39 @@ def key_below(ax: Axes) -> None:
     old.remove()
 
 
+def _fill(figure: Figure) -> None:
+    """Give a lone plot the room that its labels and the key below leave. Measuring is dear, so start from a guess.
+
+    Matplotlib's own layout always measures twice, which is half of what a figure costs.
+    """
+    (ax,), size = figure.axes, np.tile(figure.bbox.size, 2)
+    key = sum(legend.get_window_extent().height + 2 * _PAD for legend in figure.legends)
+    room = np.array([_PAD, _PAD + key, size[2] - _PAD, size[3] - _PAD])
+
+    def place(margins: Floats) -> list[list[float]]:
+        left, bottom, right, top = (room + margins) / size
+        ax.set_position((left, bottom, max(right - left, _LEAST), max(top - bottom, _LEAST)))
+        return [list(axis.get_majorticklocs()) for axis in (ax.xaxis, ax.yaxis)]
+
+    margins, ticks = _USUAL_MARGINS, place(_USUAL_MARGINS)
+    for _ in range(3):
+        labelled = ax.get_tightbbox(for_layout_only=True) or ax.bbox
+        before, margins = (margins, ticks), np.subtract(ax.bbox.extents, labelled.extents)
+        ticks = place(margins)
+        if ticks == before[1] and (np.abs(margins - before[0]) < 0.1 * size).all():
+            return
+
+
 def inline(figure: Figure, name: str) -> Markup:
     """`name` keeps this figure's ids apart from the others' on the page."""
     buffer = StringIO()
-    if (layout := figure.get_layout_engine()) is not None:  # else saving draws the figure twice
+    figure.set_dpi(_DPI)
+    layout = figure.get_layout_engine()
+    figure.set_layout_engine(None)  # else saving draws the figure twice
+    if len(figure.axes) == 1:
+        _fill(figure)
+    elif layout is not None:
         layout.execute(figure)
-        figure.set_layout_engine(None)
     figure.savefig(buffer, format="svg", metadata=_NO_METADATA)
     text = _NEEDLESS.sub("", buffer.getvalue()[buffer.getvalue().index("<svg") :])
     return Markup(_TAG.sub(lambda tag: _IDS.sub(f"{name}-", _IN_TAGS.sub("", tag[0])), text))

@@ -3,20 +3,25 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
+from itertools import count, islice
 
 import numpy as np
 
+from separatrix.blocks.threads import threads
 from separatrix.findings import DataError, Finding
+from separatrix.fitting import fit_fold
 from separatrix.metrics.estimate import Estimate
+from separatrix.processes import ahead
+from separatrix.splits.folds import Folds
 from separatrix.splits.plans import Plan, holdout, k_folds
 from separatrix.study.candidates import METHODS, Entry, default_names, entry
 from separatrix.study.options import Options
+from separatrix.study.packing import packed
 from separatrix.tables.labelled import Labelled
 from separatrix.tables.learn import learn
 from separatrix.tables.terms import Terms
 from separatrix.validation.choice import OUT_OF_BAG, Comparison, compare, moved
-from separatrix.validation.held_out import HeldOut, held_out
+from separatrix.validation.held_out import HeldOut, joined, predictions
 from separatrix.validation.validate import mean_metrics, small_classes
 
 # Told what is being done, and how many steps of how many are finished.
@@ -57,27 +62,38 @@ def hold_contest(data: Labelled, terms: Terms, options: Options, progress: Progr
     if not names:
         names, skipped = default_names(data, terms, schema)
     plan = _plan(data, options)
-    findings, steps = small_classes(data, plan), count(1)
+    findings, total = small_classes(data, plan), plan.steps * len(names)
+    candidates, shared = [entry(name, data, terms, options.knots) for name in names], packed(data, terms)
+    places = [(folds, place) for folds in plan.repeats for place in range(len(folds))]
+    tasks = [partial(_predicted, c, shared, folds, place, options.seed) for c in candidates for folds, place in places]
+    entries, predicted, errors = [], [], []
+    with threads, ahead(tasks, len(data) * len(schema.terms)) as results:
 
-    def advance(name: str) -> None:
-        progress(f"Validating {name}", next(steps), plan.steps * len(names))
+        def result(name: str, step: int) -> HeldOut:
+            progress(f"Validating {name}", step, total)
+            return results[step]()
 
-    entries, predictions, errors = [], [], []
-    for candidate in (entry(name, data, terms, options.knots) for name in names):
-        try:
-            report = partial(advance, candidate.name)
-            predictions.append(held_out(candidate.method, data, candidate.terms, plan, options.seed, report))
-            entries.append(candidate)
-        except Exception as error:
-            errors.append(error)
-            skipped[candidate.name] = f"it failed: {error}"
-            message = f"The {candidate.name} model could not be fitted, so it was not compared. {error}"
-            findings.append(Finding("failed_candidate", message))
+        for first, candidate in zip(range(0, total, plan.steps), candidates, strict=True):
+            parts = map(partial(result, candidate.name), count(first))
+            try:
+                predicted.append([joined(list(islice(parts, len(folds)))) for folds in plan.repeats])
+                entries.append(candidate)
+            except Exception as error:
+                errors.append(error)
+                skipped[candidate.name] = f"it failed: {error}"
+                message = f"The {candidate.name} model could not be fitted, so it was not compared. {error}"
+                findings.append(Finding("failed_candidate", message))
     if not entries:
         raise errors[0] if isinstance(errors[0], DataError) else DataError(findings[-1].message, findings)
-    metrics = [mean_metrics(held, e.method.probabilistic) for held, e in zip(predictions, entries, strict=True)]
-    comparison = compare(predictions, all(candidate.method.probabilistic for candidate in entries))
-    return Contest(data, plan, entries, predictions, metrics, comparison, comparison.chosen(), skipped, findings)
+    metrics = [mean_metrics(held, e.method.probabilistic) for held, e in zip(predicted, entries, strict=True)]
+    comparison = compare(predicted, all(candidate.method.probabilistic for candidate in entries))
+    return Contest(data, plan, entries, predicted, metrics, comparison, comparison.chosen(), skipped, findings)
+
+
+def _predicted(candidate: Entry, data: Labelled, folds: Folds, place: int, seed: int) -> HeldOut:
+    fold = folds[place]
+    model = fit_fold(candidate.method, data, fold, candidate.terms, seed).model
+    return predictions(model, data.take(fold.test, fold.test_weights), fold.test)
 
 
 def _plan(data: Labelled, options: Options) -> Plan:

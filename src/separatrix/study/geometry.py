@@ -1,6 +1,8 @@
 """The data of the figures that show the classes and the model on a plane. They outline rows, and mark none."""
 
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 
 import numpy as np
 
@@ -14,13 +16,14 @@ from separatrix.plot.points import padded
 from separatrix.plot.reading import cells, numeric_features
 from separatrix.plot.rows import histograms
 from separatrix.report.record import Effects, Geometry, Learning
-from separatrix.splits.plans import holdout, k_folds
+from separatrix.splits.plans import Plan, holdout, k_folds
 from separatrix.study.outcome import Outcome
+from separatrix.study.packing import packed
 from separatrix.study.privacy import LEAST_ROWS
 from separatrix.study.sample import sampled
 from separatrix.tables.encode import Encoder
 from separatrix.tables.labelled import Labelled
-from separatrix.validation.curves import learning_curve
+from separatrix.validation.curves import SHARES, LearningCurve, curve_under_way
 
 _MOST_CLASSES, _MOST_TERMS = 20, 200
 _LEAST_VALUES = 8  # of a column that makes a good axis
@@ -46,17 +49,29 @@ def geometry(model: Model, sample: Labelled, effects: Effects) -> Geometry | Non
     return found if found.regions or found.gaussians or found.axes or found.axis else None
 
 
-def learning(outcome: Outcome) -> Learning | None:
-    """The chosen method on shares of the rows that chose it, with fewer folds, and on a sample of a large table."""
+@contextmanager
+def learning(outcome: Outcome) -> Iterator[Callable[[], Learning | None]]:
+    """The chosen method on shares of the rows that chose it, with fewer folds, and on a sample of a large table.
+
+    It gives a function that finishes the work, so that other work can be done meanwhile.
+    """
     assert outcome.contest is not None
     seed, chosen = outcome.options.seed, outcome.chosen
-    data = sampled(outcome.contest.data, _LEARNING_ROWS, seed)
-    with suppress(DataError):  # too few rows or groups to divide further
+    data = packed(sampled(outcome.contest.data, _LEARNING_ROWS, seed), chosen.terms)
+    try:
         plan = holdout(data, 0.2, seed) if len(data) >= _ONE_HOLDOUT else k_folds(data, _LEARNING_FOLDS, 1, seed)
-        curve = learning_curve(chosen.method, data, chosen.terms, plan, seed)
-        if len(curve.sizes) > 1 and np.isfinite([*curve.train, *map(float, curve.held_out)]).all():
-            return Learning(len(data), len(plan.repeats[0]), curve)
-    return None
+    except DataError:  # too few rows or groups to divide further
+        plan = Plan("folds", [[]])
+
+    def finished(finish: Callable[[], LearningCurve]) -> Learning | None:
+        with suppress(DataError):
+            curve = finish()
+            if len(curve.sizes) > 1 and np.isfinite([*curve.train, *map(float, curve.held_out)]).all():
+                return Learning(len(data), len(plan.repeats[0]), curve)
+        return None
+
+    with curve_under_way(chosen.method, data, chosen.terms, plan, seed, SHARES if plan.steps else ()) as finish:
+        yield partial(finished, finish)
 
 
 def _ellipses(title: str, axes: list[str], places: Floats, sample: Labelled) -> Ellipses | None:

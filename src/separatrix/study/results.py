@@ -1,5 +1,6 @@
 """From all that a run found, rows included, to results.json, which holds none."""
 
+from importlib import import_module
 from typing import Any
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from separatrix.blocks.threads import threads
 from separatrix.findings import Finding
 from separatrix.model.file import plain_labels
 from separatrix.model.model import Model
+from separatrix.processes import spare_cores
 from separatrix.report.record import Candidate, Results, Scheme
 from separatrix.study.candidates import LINEAR
 from separatrix.study.contest import Contest, Progress
@@ -114,15 +116,18 @@ def _explained(results: Results, outcome: Outcome, data: Any) -> tuple[Results, 
     from separatrix.study.sample import sample_size, sampled
 
     model, options, rows = outcome.model, outcome.options, outcome.prepared.data
-    sample = sampled(rows, sample_size(len(model.terms) + 1), options.seed)
-    explained, findings = explanation(outcome, sample)
     shown, no_model = shareable(model, class_rows(rows).min())
-    return replace(
-        results,
-        explanation=explained,
-        geometry=geometry(model, sample, explained.effects),
-        learning=learning(outcome),
-        model=shown,
-        no_model=no_model,
-        provenance=provenance(["fit"], data, outcome.prepared.table, options, model),
-    ), findings
+    with learning(outcome) as finish_learning:
+        sample = sampled(rows, sample_size(len(model.terms) + 1), options.seed)
+        explained, findings = explanation(outcome, sample)
+        results = replace(
+            results,
+            explanation=explained,
+            geometry=geometry(model, sample, explained.effects),
+            model=shown,
+            no_model=no_model,
+            provenance=provenance(["fit"], data, outcome.prepared.table, options, model),
+        )
+        if spare_cores():  # they are on the learning curve, and the page's figures will need Matplotlib on each
+            import_module("separatrix.report.page")
+        return replace(results, learning=finish_learning()), findings

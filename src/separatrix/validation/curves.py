@@ -1,7 +1,9 @@
 """The learning curve: how the log loss falls as the training rows grow."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 import msgspec
 import numpy as np
@@ -10,11 +12,12 @@ from separatrix.blocks.block import Floats
 from separatrix.findings import DataError
 from separatrix.fitting import Fit, Method, fit_fold
 from separatrix.metrics.estimate import Estimate
+from separatrix.processes import ahead
 from separatrix.splits.folds import Fold
 from separatrix.splits.plans import Plan, holdout
 from separatrix.tables.labelled import Labelled
 from separatrix.tables.terms import Terms
-from separatrix.validation.held_out import joined, predictions
+from separatrix.validation.held_out import HeldOut, joined, predictions
 from separatrix.validation.validate import mean_metrics
 
 SHARES = (0.125, 0.25, 0.5, 1.0)
@@ -31,24 +34,41 @@ def learning_curve(
     method: Method[Fit], data: Labelled, terms: Terms, plan: Plan, seed: int, shares: Sequence[float] = SHARES
 ) -> LearningCurve:
     """Fit shares of each fold's training rows. A share too small to hold every class is left out."""
-    metric = "log_loss" if method.probabilistic else "error"
-    curve = LearningCurve([], [], [], metric)
+    with curve_under_way(method, data, terms, plan, seed, shares) as finish:
+        return finish()
+
+
+@contextmanager
+def curve_under_way(
+    method: Method[Fit], data: Labelled, terms: Terms, plan: Plan, seed: int, shares: Sequence[float] = SHARES
+) -> Iterator[Callable[[], LearningCurve]]:
+    """A function that finishes `learning_curve`. Any spare cores begin on it at once."""
+    sizes = []
     for share in sorted(shares):
         try:
-            folds = [_reduced(data, fold, share, seed) for fold in plan.repeats[0]]
+            sizes.append([_reduced(data, fold, share, seed) for fold in plan.repeats[0]])
         except DataError:
             if not 0 < share <= 1:
                 raise
-            continue
-        seen, unseen = [], []
-        for fold in folds:
-            model = fit_fold(method, data, fold, terms, seed).model
-            seen.append(predictions(model, data.take(fold.train, fold.train_weights), fold.train))
-            unseen.append(predictions(model, data.take(fold.test, fold.test_weights), fold.test))
-        curve.sizes.append(float(np.mean([_size(fold.train_weights, len(fold.train)) for fold in folds])))
-        curve.train.append(mean_metrics(seen, method.probabilistic)[metric].estimate)
-        curve.held_out.append(mean_metrics([joined(unseen)], method.probabilistic)[metric])
-    return curve
+
+    def predicted(fold: Fold) -> tuple[HeldOut, HeldOut]:
+        model = fit_fold(method, data, fold, terms, seed).model
+        seen = predictions(model, data.take(fold.train, fold.train_weights), fold.train)
+        return seen, predictions(model, data.take(fold.test, fold.test_weights), fold.test)
+
+    def finish(results: Iterator[Callable[[], tuple[HeldOut, HeldOut]]]) -> LearningCurve:
+        metric = "log_loss" if method.probabilistic else "error"
+        curve = LearningCurve([], [], [], metric)
+        for folds in sizes:
+            seen, unseen = zip(*[next(results)() for _ in folds], strict=True)
+            curve.sizes.append(float(np.mean([_size(fold.train_weights, len(fold.train)) for fold in folds])))
+            curve.train.append(mean_metrics(list(seen), method.probabilistic)[metric].estimate)
+            curve.held_out.append(mean_metrics([joined(list(unseen))], method.probabilistic)[metric])
+        return curve
+
+    tasks = [partial(predicted, fold) for folds in sizes for fold in folds]
+    with ahead(tasks, len(data) * len(data.table.names)) as results:
+        yield partial(finish, iter(results))
 
 
 def _size(weights: Floats | None, count: int) -> float:
