@@ -301,3 +301,12 @@ def test_weights_of_another_scale_are_not_the_training_rows():
     X, y = rng.normal(size=(60, 2)), np.arange(60) % 2
     with pytest.raises(sx.DataError, match="count as 180, and the training rows as 60"):
         sx.summarize(sx.LogisticRegression().fit(X, y), X, y, sample_weight=np.full(60, 3))
+
+
+@pytest.mark.parametrize("cell", [np.nan, np.inf, 0.123])
+def test_one_changed_cell_of_a_large_table_is_refused(cell):
+    cells, y = many_rows(rows=8_000, columns=30)
+    fitted = sx.LogisticRegression().fit(cells, y)
+    cells[5_000, 7] = cell
+    with pytest.raises(sx.DataError, match="the mean of 'x7'"):
+        sx.summarize(fitted, cells, y)

@@ -36,7 +36,7 @@ from separatrix.inference.records import (
     Overview,
     number,
 )
-from separatrix.inference.subject import Subject, require_same, subject_of
+from separatrix.inference.subject import Subject, require_same, require_same_sums, subject_of
 from separatrix.inference.wording import NOT_CONVERGED, is_shrunk, title, why_untested
 from separatrix.logistic.method import Logistic
 from separatrix.logistic.plain import identify
@@ -57,13 +57,18 @@ def analyse(model: Model, fit: Fit | None, data: Labelled | Parted, request: Req
     request = request or Request()
     with threads:
         subject = subject_of_parts(model, fit, data) if isinstance(data, Parted) else subject_of(model, fit, data)
+        from_moments = model.method in GAUSSIAN or not model.probabilistic
+        stopped_short = fit is not None and any(finding.kind == "not_converged" for finding in fit.findings)
+        no_optimum = model.settings.get("penalty") != 0 or "firth" not in model.settings
+        if from_moments or stopped_short or no_optimum:  # otherwise the Hessian's pass may serve for this
+            require_same_sums(subject)
         if isinstance(fit, GaussianFit):
             require_same(data.class_weights, fit.moments.weight, fit.moments.weight, "class sizes")
-        if model.method in GAUSSIAN or not model.probabilistic:
+        if from_moments:
             return _from_moments(subject, request)
-        if fit is not None and any(finding.kind == "not_converged" for finding in fit.findings):
+        if stopped_short:
             return Analysis(subject, request, NOT_CONVERGED, loss=loss_of(subject, checked=False))
-        if model.settings.get("penalty") != 0 or "firth" not in model.settings:
+        if no_optimum:
             return Analysis(subject, request, why_untested(subject, request), loss=loss_of(subject))
         optimum = optimum_of(subject)
         reason = why_untested(subject, request, optimum.firth and wants_sandwich(subject, request))

@@ -10,10 +10,11 @@ from separatrix.blocks.basis import Basis
 from separatrix.blocks.block import Block, Floats, Ints
 from separatrix.blocks.moments import class_moments
 from separatrix.blocks.rank import Factor, factor, well_conditioned
+from separatrix.blocks.rows import NotFiniteError
 from separatrix.findings import DataError
-from separatrix.inference.subject import Subject, other_rows
+from separatrix.inference.subject import Subject, other_rows, require_same_sums
 from separatrix.logistic.firth import Jeffreys
-from separatrix.logistic.likelihood import Likelihood
+from separatrix.logistic.likelihood import Average, Likelihood
 from separatrix.logistic.minimise import Objective, Point, newton
 from separatrix.logistic.plain import identify
 
@@ -65,19 +66,16 @@ def log_odds_coefficients(subject: Subject) -> Floats:
 
 
 def optimum_of(subject: Subject) -> Optimum:
-    """For a maximum-likelihood or Firth model. Rows on which its gradient is not zero are refused.
+    """For a maximum-likelihood or Firth model. Rows with other sums, or a gradient that is not zero, are refused.
 
     A large table is first read as it is, in one pass. If its information is well conditioned, no term was
     left out and no digit is lost. Otherwise `identify` finds the terms and the basis that the fit used.
     """
     rows, coef = subject.rows, log_odds_coefficients(subject)
     terms = len(rows.layout.terms)
-    if rows.count * terms > _FEW_CELLS and coef.all():
-        basis = Basis(np.arange(terms), np.zeros(terms))
-        likelihood = Likelihood(rows, basis, 0.0)
-        sums = likelihood.sums(coef, curved=True)
-        if sums[2] is not None and (found := well_conditioned(sums[2])) is not None:
-            return _checked(subject, likelihood, basis, Point(coef, sums[0], sums[1]), found, np.eye(terms + 1))
+    if rows.count * terms > _FEW_CELLS and coef.all() and (optimum := _in_one_pass(subject, coef)) is not None:
+        return optimum
+    require_same_sums(subject)
     if (identified := identify(rows)) is None:
         raise other_rows("they are too few for its terms")
     basis, likelihood = identified.problem.basis, identified.problem.everything
@@ -95,6 +93,19 @@ def optimum_of(subject: Subject) -> Optimum:
             "Check that these are the rows that it was fitted on, and look for extreme outliers."
         )
     return _checked(subject, likelihood, basis, Point(theta, loss, gradient), found, to_terms)
+
+
+def _in_one_pass(subject: Subject, coef: Floats) -> Optimum | None:
+    terms, average = len(subject.layout.terms), Average(subject.rows)
+    likelihood = Likelihood(subject.rows, basis := Basis(np.arange(terms), np.zeros(terms)), 0.0, average)
+    try:
+        loss, gradient, hessian = likelihood.sums(coef, curved=True)
+    except NotFiniteError:
+        return None
+    if hessian is None or (found := well_conditioned(hessian)) is None:
+        return None
+    require_same_sums(subject, np.array([average.value(), np.sqrt(hessian.diagonal()[1 : 1 + terms] / hessian[0, 0])]))
+    return _checked(subject, likelihood, basis, Point(coef, loss, gradient), found, np.eye(terms + 1))
 
 
 def _checked(

@@ -161,7 +161,7 @@ def _arrays(record: Any) -> list[Any]:
 
 
 def _only(rows: Mask, record: Rowwise) -> Rowwise:
-    return type(record)(*(array[rows] for array in _arrays(record)))  # type: ignore[return-value]
+    return type(record)(*(array[rows] for array in _arrays(record)))
 
 
 def _either(choice: Mask, first: _Step, second: _Step) -> _Step:

@@ -129,25 +129,34 @@ def subject_of(model: Model, fit: Fit | None, data: Labelled) -> Subject:
 
 
 def checked(subject: Subject, fit: Fit | None, unseen: Sequence[Finding] = ()) -> Subject:
-    """Refuse the rows unless each term has the mean that it had in training.
+    """Refuse the rows for what shows without a pass over them. `require_same_sums` must follow.
 
     The fit's own score stands in for the model's, whose intercepts may have been moved since.
     """
-    model, data, rows = subject.model, subject.data, subject.rows
+    model, data = subject.model, subject.data
     if model.has_offset != (data.offset is not None):
         raise other_rows(f"the model was fitted {'with' if model.has_offset else 'without'} an offset")
     if data.label_texts() != model.class_names or not data.class_weights.all():
         raise other_rows(f"the model's classes are {quoted(model.class_names, 12)}")
-    sums, sizes = rows.fold(_sums_and_sizes, operator.iadd) / data.class_weights.sum()
-    same = np.abs(sums - model.average) <= _SAME_MEAN * (np.abs(model.average) + sizes)
     if unseen:
         raise other_rows(f"{quoted(unseen[0].columns)} has a level that training did not see")
-    if not same.all():
-        raise other_rows(f"the mean of {quoted(rows.layout.names(np.flatnonzero(~same)), 3)} is not what it was")
-    if not np.isclose(subject.weight, model.weight, rtol=1e-9, atol=0.0):
-        raise other_rows(f"the rows count as {subject.weight:g}, and the training rows as {model.weight:g}")
     score = _before_prevalence(model, data) if fit is None else fit.score
     return replace(subject, model=replace(model, score=score))
+
+
+def require_same_sums(subject: Subject, means_and_sizes: Floats | None = None) -> None:
+    """Refuse the rows unless their weight and each term's mean are those of training.
+
+    This takes a pass, unless another has found the terms' means and typical sizes, of shape (2, p).
+    """
+    model, rows = subject.model, subject.rows
+    if means_and_sizes is None:
+        means_and_sizes = rows.fold(_sums_and_sizes, operator.iadd) / subject.weight
+    means, sizes = means_and_sizes
+    if not (same := np.abs(means - model.average) <= _SAME_MEAN * (np.abs(model.average) + sizes)).all():
+        raise other_rows(f"the mean of {quoted(rows.layout.names(np.flatnonzero(~same)), 3)} is not what it was")
+    if not abs(subject.weight - model.weight) <= 1e-9 * model.weight:
+        raise other_rows(f"the rows count as {subject.weight:g}, and the training rows as {model.weight:g}")
 
 
 def _before_prevalence(model: Model, data: Labelled) -> Score:

@@ -256,8 +256,15 @@ def _schema(kind: type[Record]) -> dict[str, Any]:
 
 
 def _frame(kind: type[Record], rows: Sequence[Record]) -> pl.DataFrame:
-    frame = pl.DataFrame([msgspec.structs.astuple(row) for row in rows], schema=_schema(kind), orient="row")
-    return frame.drop(name for name in _WHERE_NEEDED if name in frame.columns and frame[name].null_count() == len(rows))
+    schema = _schema(kind)
+    cells = [*zip(*map(msgspec.structs.astuple, rows), strict=True)] or [()] * len(schema)
+    return pl.DataFrame(
+        [
+            pl.Series(name, column, dtype, strict=False)
+            for (name, dtype), column in zip(schema.items(), cells, strict=True)
+            if name not in _WHERE_NEEDED or any(cell is not None for cell in column)
+        ]
+    )
 
 
 def _wide(matrix: Matrix) -> pl.DataFrame:

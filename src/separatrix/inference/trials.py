@@ -9,10 +9,10 @@ from functools import partial
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
-from separatrix.blocks.block import Block, Floats, Ints
+from separatrix.blocks.block import Block, Floats, Ints, stack
 from separatrix.blocks.fold import fold
 from separatrix.blocks.rank import factor
-from separatrix.blocks.rows import cut, stack
+from separatrix.blocks.rows import cut
 from separatrix.inference.optimum import Optimum
 from separatrix.inference.slabs import (
     RowTerms,
