@@ -44,3 +44,12 @@ def test_grouped_folds_do_not_reward_recognising_a_subject():
     honest = sx.validate(estimator, X, y, cv=5, groups=subject).metrics
     assert honest["auc"].lower < 0.5
     assert honest["log_loss"].estimate < 1.0  # tuning on rows would choose almost no penalty
+
+
+def test_a_long_table_is_balanced_across_its_runs_and_shuffled_afresh_in_each():
+    classes = np.random.default_rng(0).choice(4, 200_003, p=[0.7, 0.29, 0.0099, 0.0001]).astype(np.uint8)
+    assignment = make_folds(classes, None, None, 7, np.random.default_rng(0)).assignment
+    assert np.ptp([np.bincount(classes[assignment == k]) for k in range(7)], axis=0).max() == 1
+    assert np.ptp(np.bincount(assignment)) == 1
+    alike = make_folds(np.zeros(1 << 18, dtype=np.uint8), None, None, 2, np.random.default_rng(0)).assignment
+    assert np.abs(np.corrcoef(alike.reshape(4, -1)) - np.eye(4)).max() < 0.02

@@ -6,6 +6,9 @@ import pytest
 from scipy.sparse import coo_matrix, csr_array
 
 import separatrix as sx
+from separatrix.splits.plans import in_parts
+from separatrix.tables.frames import as_column, as_table
+from separatrix.tables.labelled import labelled
 from tests.support.tables import reference
 
 
@@ -80,3 +83,28 @@ def test_sizes_do_not_suffer_from_rounding():
 def test_bad_input(options, words):
     with pytest.raises(sx.DataError, match=words):
         sx.split(pl.DataFrame({"kind": range(100)}), **options)
+
+
+@pytest.mark.parametrize("shares", [(0.8, 0.2), (0.6, 0.2, 0.2)])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_plan_cuts_the_rows_that_split_cuts(shares, seed):
+    labels = np.random.default_rng(seed).choice(["c", "a", "d", "b"], 103)
+    data = labelled(as_table(np.zeros((103, 1))), as_column(labels, "y"))
+    parts = sx.split(np.arange(103), shares, pl.Series(labels, dtype=pl.Enum(["d", "c", "b", "a"])), seed)
+    rows = np.arange(103)
+    for fold, part in zip(in_parts(data, shares, seed)[::-1], parts[:0:-1], strict=True):
+        assert rows[fold.test].tolist() == sorted(part)
+        rows = rows[fold.train]
+    assert rows.tolist() == sorted(parts[0])
+
+
+def test_validates_holdout_is_splits_last_part():
+    X, y = np.random.default_rng(0).normal(size=(101, 2)), np.arange(101) % 3
+    held = np.flatnonzero(np.isfinite(sx.validate(sx.LDA(), X, y, cv=0.3, seed=4).proba[:, 0]))
+    assert held.tolist() == sorted(sx.split(np.arange(101), (0.7, 0.3), y, 4)[1])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_class_of_one_row_goes_to_training(seed):
+    labels = np.append(np.arange(10), np.full(41, 10))
+    assert set(labels[sx.split(np.arange(51), stratify=labels, seed=seed)[0]]) == set(range(11))

@@ -7,6 +7,7 @@ from sklearn.model_selection import GroupKFold, RepeatedKFold, StratifiedKFold, 
 
 import separatrix as sx
 from separatrix import fitting
+from separatrix.blocks import fold
 from separatrix.validation import held_out
 from tests.support.formulas import design
 from tests.support.tables import reference
@@ -177,3 +178,45 @@ def test_the_learning_curve_of_a_panel_has_the_sizes_asked_for():
     rows = np.arange(600)
     curve = sx.learning_curve(sx.LDA(), *draw(600), shares=(0.5, 1.0), cv=2, groups=rows % 20, time=rows // 20)
     assert_allclose(curve.sizes[0] / curve.sizes[1], 0.5, atol=0.05)
+
+
+@pytest.mark.parametrize("seed", [-1, 0.5, None, "0"])
+@pytest.mark.parametrize("function", [sx.validate, sx.learning_curve, sx.optimism, sx.permutation_test])
+def test_a_bad_seed_is_refused(function, seed):
+    with pytest.raises(sx.DataError, match="Give a whole number, 0 or more"):
+        function(sx.LDA(), *draw(), seed=seed)
+
+
+@pytest.mark.parametrize("cv", [3, 0.2])
+def test_a_huge_seed_serves(cv):
+    first, second = (sx.validate(sx.LDA(), *draw(), cv=cv, seed=2**70 + step).proba for step in (0, 1))
+    assert not np.array_equal(first, second, equal_nan=True)
+
+
+def test_whole_weights_on_single_cases_get_a_warning_whose_cure_stops_the_leak():
+    rng = np.random.default_rng(0)
+    X, y, weights = rng.normal(size=(60, 20)), np.arange(60) % 2, rng.integers(20, 60, 60)
+    with pytest.warns(sx.FindingWarning, match=r"groups=np.arange\(len\(y\)\)"):
+        leaking = sx.validate(sx.LDA(), X, y, sample_weight=weights)
+    whole = sx.validate(sx.LDA(), X, y, sample_weight=weights, groups=np.arange(len(y)))
+    assert [finding.kind for finding in leaking.findings] == ["duplicate_rows"]
+    assert not whole.findings
+    assert whole.metrics["auc"].estimate < 0.65 < 0.75 < leaking.metrics["auc"].estimate
+
+
+def test_a_table_of_counts_gets_no_such_warning():
+    X = np.tile(np.indices((4, 4)).reshape(2, -1).T, (2, 1))
+    assert not sx.validate(sx.LDA(), X, np.arange(32) // 16, sample_weight=20 + np.arange(32)).findings
+
+
+def test_a_weight_of_three_is_left_out_as_three_copies_are():
+    X, y = draw()
+    weighted = sx.validate(sx.QDA(), X, y, cv="loo", sample_weight=np.full(90, 3))
+    assert_allclose(weighted.proba, sx.validate(sx.QDA(), X.repeat(3, axis=0), y.repeat(3), cv="loo").proba[::3])
+
+
+@pytest.mark.parametrize("weights", WEIGHTS)
+def test_blocks_that_cross_the_folds_edges_change_nothing(weights, monkeypatch):
+    whole = sx.validate(sx.QDA(), *draw(), cv=4, sample_weight=WEIGHTS[weights])
+    monkeypatch.setattr(fold, "BLOCK_BYTES", 1_000)
+    assert_allclose(sx.validate(sx.QDA(), *draw(), cv=4, sample_weight=WEIGHTS[weights]).proba, whole.proba, atol=1e-11)

@@ -1,18 +1,20 @@
 """The public functions that validate an estimator."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from separatrix.estimators.base import Classifier
-from separatrix.findings import DataError, warn
+from separatrix.findings import DataError, Finding, warn
 from separatrix.fitting import Fit, Method
 from separatrix.sources.given import is_partitioned, partitions_of
 from separatrix.sources.parted import Parted, parted
 from separatrix.splits import plans
+from separatrix.splits.parts import checked_seed
 from separatrix.splits.times import in_time_order
+from separatrix.study.checks import weighs_single_cases
 from separatrix.tables.columns import as_levels
 from separatrix.tables.frames import as_column, as_table
 from separatrix.tables.labelled import Labelled
@@ -21,6 +23,8 @@ from separatrix.validation import curves, resampling
 from separatrix.validation.held_out import held_out
 from separatrix.validation.parted import held_out_parts
 from separatrix.validation.validate import Validation, in_row_order, small_classes
+
+_MOST_COMPARED = 200  # columns, in which to look for rows that differ
 
 
 def validate(
@@ -41,6 +45,7 @@ def validate(
     groups: rows of one group stay on one side of every split, in tuning too.
     time: each row's time. Every model then trains only on rows earlier than those that it predicts.
     """
+    seed = checked_seed(seed)
     rows = _parted(estimator, X, y, sample_weight, cv, groups, time) if is_partitioned(X) else None
     if rows is None:
         job = _job(estimator, X, y, sample_weight, groups, time)
@@ -70,7 +75,7 @@ def learning_curve(
     time: Any = None,
 ) -> curves.LearningCurve:
     """The log loss, on training and on held-out rows, of fits to these shares of each fold's training rows."""
-    job = _job(estimator, X, y, sample_weight, groups, time)
+    job, seed = _job(estimator, X, y, sample_weight, groups, time), checked_seed(seed)
     return curves.learning_curve(job.method, job.data, job.terms, _plan(job, cv, 1, seed, (X, y, groups)), seed, shares)
 
 
@@ -85,7 +90,7 @@ def optimism(
 ) -> resampling.Optimism:
     """The optimism bootstrap: the metrics on the training rows, less what refits on resamples show they overstate."""
     job = _job(estimator, X, y, sample_weight, groups, None)
-    return resampling.optimism_bootstrap(job.method, job.data, job.terms, resamples, seed)
+    return resampling.optimism_bootstrap(job.method, job.data, job.terms, resamples, checked_seed(seed))
 
 
 def permutation_test(
@@ -103,7 +108,7 @@ def permutation_test(
     Where each group has one label, whole groups swap labels. Otherwise labels move within groups.
     """
     job = _job(estimator, X, y, sample_weight, groups, None)
-    return resampling.permutation_test(job.method, job.data, job.terms, cv, permutations, seed)
+    return resampling.permutation_test(job.method, job.data, job.terms, cv, permutations, checked_seed(seed))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -141,8 +146,24 @@ def _job(estimator: Classifier, X: Any, y: Any, weights: Any, groups: Any, time:
         ranks = as_levels(in_time_order(as_column(time, "time"), "time")).codes
         time = np.where(ranks < 0, np.nan, ranks)
     data = estimator._labelled(table, y, weights, groups, time=time)
+    if doubts := _doubted_weights(data):
+        data = replace(data, findings=(*data.findings, *doubts))
     warn(data.findings)
     return _Job(estimator._method(data), data, estimator._terms(), table.count)
+
+
+def _doubted_weights(data: Labelled) -> list[Finding]:
+    """Where the command keeps such rows whole, the library only warns: here a weight of 3 always equals three rows."""
+    if data.weights is None or data.groups is not None:
+        return []
+    if not weighs_single_cases(replace(data, table=data.table.select(data.table.names[:_MOST_COMPARED]))):
+        return []
+    message = (
+        "The weights are whole numbers on rows that nearly all differ. Each counts copies of its row, so a row may be "
+        "tested on a model that has seen it, and the intervals count every copy. If they are sampling weights, that "
+        "flatters the model: give groups=np.arange(len(y)) to keep each row whole."
+    )
+    return [Finding("duplicate_rows", message)]
 
 
 def _plan(job: _Job, cv: Any, repeats: int, seed: int, given: tuple[Any, Any, Any]) -> plans.Plan:

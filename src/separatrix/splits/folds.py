@@ -1,14 +1,20 @@
 """Seeded folds: stratified by class, or of whole groups."""
 
+import operator
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from separatrix.blocks.block import Floats, Ints
+from separatrix.blocks.fold import each, fold
 from separatrix.findings import DataError
+
+_RUN = 1 << 16  # rows
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -49,26 +55,44 @@ class Partition(Sequence[Fold]):
     weights: Floats | None
 
     @cached_property
-    def tests(self) -> list[Ints]:
-        parts = np.split(self.assignment.argsort(kind="stable"), np.bincount(self.assignment).cumsum()[:-1])
-        return [part for part in parts if len(part)]
+    def tested(self) -> "Tested":
+        rows = self.assignment.argsort(kind="stable")
+        numbers = np.arange(int(self.assignment.max()) + 1, dtype=self.assignment.dtype)
+        edges = np.union1d(0, self.assignment.searchsorted(numbers, "right", rows)).tolist()
+        return Tested(rows, None if self.weights is None else self.weights[rows], edges)
 
     def __len__(self) -> int:
-        return len(self.tests)
+        return len(self.tested.edges) - 1
 
     def __getitem__(self, place: Any) -> Any:
-        test = self.tests[place]
+        place = range(len(self))[place]
+        test = self.tested.rows[slice(*self.tested.edges[place : place + 2])]
         return whole_rows(np.flatnonzero(self.assignment != self.assignment[test[0]]), test, self.weights)
 
 
 Folds = Sequence[Fold]
 
 
-def held_parts(folds: Folds) -> Iterator[tuple[Ints, Floats | None]]:
-    """Each fold's test rows and their weights."""
-    if not isinstance(folds, Partition):
-        return ((fold.test, fold.test_weights) for fold in folds)
-    return ((test, None if folds.weights is None else folds.weights[test]) for test in folds.tests)
+@dataclass(frozen=True, slots=True, eq=False)
+class Tested:
+    """All the folds' test rows, end to end."""
+
+    rows: Ints
+    weights: Floats | None
+    edges: list[int]  # where each fold's rows start, and where the last's end
+
+    def runs(self, span: slice) -> Iterator[tuple[int, slice]]:
+        """The folds that a span of the rows meets, each with its part of the span."""
+        for place in range(bisect_right(self.edges, span.start) - 1, bisect_left(self.edges, span.stop)):
+            yield place, slice(max(span.start, self.edges[place]), min(span.stop, self.edges[place + 1]))
+
+
+def tested_in(folds: Folds) -> Tested:
+    if isinstance(folds, Partition):
+        return folds.tested
+    rows, weights = zip(*((part.test, part.test_weights) for part in folds), strict=True)
+    edges = [0, *accumulate(map(len, rows))]
+    return Tested(np.concatenate(rows), None if weights[0] is None else np.concatenate(weights), edges)
 
 
 def as_counts(weights: Floats) -> Ints:
@@ -83,12 +107,24 @@ def whole_rows(train: Ints, test: Ints, weights: Floats | None) -> Fold:
 
 
 def _deal_rows(classes: Ints, count: int, rng: np.random.Generator) -> Ints:
-    """Sort by class, deal in turn and shuffle within classes, so that folds differ by at most one row of any class."""
-    turns = np.tile(np.arange(count, dtype=np.min_scalar_type(count)), len(classes) // count + 1)[: len(classes)]
-    for of_class in np.split(turns, np.bincount(classes).cumsum()[:-1]):
-        of_class[:] = rng.permutation(of_class.astype(np.intp))  # NumPy shuffles words faster than bytes
-    assignment = np.empty_like(turns)
-    assignment[classes.argsort(kind="stable")] = turns
+    """Sort by class, deal in turn and shuffle within classes, so that folds differ by at most one row of any class.
+
+    A long table is shuffled a run of rows at a time, in the cache and on threads. The turns go on from run to run.
+    """
+    runs = [slice(start, start + _RUN) for start in range(0, max(len(classes), 1), _RUN)]
+    labels = int(classes.max(initial=0)) + 1
+    sizes = np.array(fold(runs, lambda run: [np.bincount(classes[run], minlength=labels)], operator.iadd))
+    firsts = (sizes.T.cumsum().reshape(labels, -1).T - sizes) % count
+    cycle = np.tile(np.arange(count), min(len(classes), _RUN) // count + 2)
+    assignment = np.empty(len(classes), dtype=np.min_scalar_type(count))
+    generators = [rng, *rng.spawn(len(runs) - 1)]
+
+    def deal(place: int) -> None:
+        run, own = runs[place], generators[place]
+        turns = [own.permutation(cycle[at : at + size]) for at, size in zip(firsts[place], sizes[place], strict=True)]
+        assignment[run][classes[run].argsort(kind="stable")] = np.concatenate(turns)
+
+    each(range(len(runs)), deal)
     return assignment
 
 
@@ -123,8 +159,8 @@ def _deal_groups(classes: Ints, weights: Floats | None, groups: Ints, count: int
     assignment = np.empty(n_groups, dtype=np.min_scalar_type(count))
     load = np.zeros((count, n_classes))
     for turn, group in enumerate(careful):
-        fold = turn if turn < count else np.argmin(load @ (shares[group] + 1e-9))
-        assignment[group] = fold
-        load[fold] += shares[group]
+        emptiest = turn if turn < count else np.argmin(load @ (shares[group] + 1e-9))
+        assignment[group] = emptiest
+        load[emptiest] += shares[group]
     assignment[rest] = _deal_rows(shares[rest].argmax(axis=1), count, rng)  # too small to upset the balance
     return assignment[groups]

@@ -32,23 +32,10 @@ def split(
 
 
 def part_rows(count: int, shares: Sequence[float], strata: Ints | None, seed: int) -> list[Ints]:
-    """Each part's rows, in shuffled order. `RandomState` shuffles them, as NumPy never changes its stream.
-
-    Without strata, each part but the last has floor(share * count) rows. With them, each part has its share
-    of each stratum, rounded up or down.
-    """
+    """Each part's rows, in shuffled order. No part is empty."""
     checked = _checked(shares)
-    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**32:
-        raise DataError(f"seed is {seed!r}. Give a whole number from 0 to 2**32 - 1.")
-    order = np.random.RandomState(seed).permutation(count)
-    parts: list[Ints]
-    if strata is None:
-        parts = np.split(order, _floor(checked[:-1] * count).cumsum())
-    else:
-        quotas = _quotas(np.bincount(strata), checked)
-        part_of = np.empty(count, dtype=np.intp)
-        part_of[strata[order].argsort(kind="stable")] = np.tile(range(len(checked)), len(quotas)).repeat(quotas.ravel())
-        parts = [order[part_of == part] for part in range(len(checked))]
+    order, part_of = shuffled_parts(count, checked, strata, checked_seed(seed))
+    parts = [order[part_of == part] for part in range(len(checked))]
     if not all(map(len, parts)):
         raise DataError(
             f"Shares of {checked.tolist()} leave a part of the {counted(count, 'row')} empty. "
@@ -57,17 +44,48 @@ def part_rows(count: int, shares: Sequence[float], strata: Ints | None, seed: in
     return parts
 
 
+def checked_seed(seed: Any) -> int:
+    if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:
+        raise DataError(f"seed is {seed!r}. Give a whole number, 0 or more.")
+    return int(seed)
+
+
+def shuffled_parts(count: int, shares: Floats, strata: Ints | None, seed: int) -> tuple[Ints, Ints]:
+    """The rows in shuffled order, and the part of each. `RandomState` shuffles, as NumPy never changes its stream.
+
+    Without strata, each part but the last has floor(share * count) rows. With them, each part has its share
+    of each stratum, rounded up or down. The strata's codes make no difference.
+    """
+    words = seed if seed < 2**32 else np.random.SeedSequence(seed).generate_state(4)
+    order, numbers = np.random.RandomState(words).permutation(count), np.arange(len(shares))
+    if strata is None:
+        sizes = _floor(shares[:-1] * count)
+        return order, numbers.repeat([*sizes, count - sizes.sum()])
+    sizes, places = np.bincount(strata), strata[order].argsort(kind="stable")
+    present = np.flatnonzero(sizes)
+    as_met = present[places[(sizes.cumsum() - sizes)[present]].argsort()]
+    quotas = np.zeros((len(sizes), len(shares)), dtype=np.intp)
+    quotas[as_met] = _quotas(sizes[as_met], shares)
+    part_of = np.empty(count, dtype=np.min_scalar_type(len(shares)))
+    part_of[places] = np.tile(numbers.astype(part_of.dtype), len(quotas)).repeat(quotas.ravel())
+    return order, part_of
+
+
 def _floor(amounts: Floats) -> Ints:
     return np.floor(amounts * (1 + 1e-14)).astype(np.intp)  # 0.29 * 100 is just under 29
 
 
 def _quotas(sizes: Ints, shares: Floats) -> Ints:
-    """Rows of each stratum for each part. A stratum's spare rows go to the parts that are owed most so far."""
+    """Rows of each stratum for each part. A stratum's spare rows go to the parts that are owed most so far.
+
+    But the first part, which trains, comes first if it would otherwise lack a stratum that is chiefly its own.
+    """
     exact = sizes[:, None] * shares
     quotas, owed = _floor(exact), np.zeros(len(shares))
     for size, quota, fractions in zip(sizes, quotas, exact - quotas, strict=True):
         owed += fractions
-        lucky = np.lexsort((-owed, fractions < 1e-9))[: size - quota.sum()]
+        lacking = (np.arange(len(shares)) == 0) & (quota == 0) & (shares[0] >= 0.5)
+        lucky = np.lexsort((-owed, ~lacking, fractions < 1e-9))[: size - quota.sum()]
         quota[lucky] += 1
         owed[lucky] -= 1
     return quotas

@@ -1,5 +1,6 @@
 """Plans for validation and tuning. Each keeps a group's rows together, and never trains on the future."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
@@ -10,6 +11,7 @@ import numpy as np
 from separatrix.blocks.block import Floats, Ints
 from separatrix.findings import DataError
 from separatrix.splits.folds import Fold, Folds, Partition, as_counts, make_folds, whole_rows
+from separatrix.splits.parts import shuffled_parts
 from separatrix.tables.labelled import Labelled
 
 Kind = Literal["folds", "forward", "leave-one-out", "holdout", "given"]
@@ -78,20 +80,41 @@ def holdout(data: Labelled, share: float, seed: int) -> Plan:
     """One fold, which holds out about this share of each class, or the latest rows if there are times."""
     if not 0 < share < 1:
         raise DataError(f"The share to hold out is {share!r}. Give a number between 0 and 1.")
-    rng = np.random.default_rng([seed, 2])
+    return Plan("holdout", [in_parts(data, (1 - share, share), seed)])
+
+
+def in_parts(data: Labelled, shares: Sequence[float], seed: int) -> list[Fold]:
+    """For each share after the first, a fold that tests that part on all the earlier ones.
+
+    A fold's rows are places among the next fold's training rows, and the last's among all. Plain rows are cut as
+    `sx.split` cuts them when it stratifies by class.
+    """
     weights = data.weights
-    if data.times is not None:
-        fold = _after(data, _time_shares(data), 1 - share, np.inf)[0]
-    elif data.groups is None and weights is not None and not (weights % 1).any() and weights.max() > 1:
-        held = rng.binomial(as_counts(weights), share).astype(np.float64)
-        train, test = np.flatnonzero(weights > held), np.flatnonzero(held)
-        fold = Fold(train, (weights - held)[train], test, held[test])
-    else:
-        out = _class_shares(data, rng) > 1 - share
-        fold = whole_rows(np.flatnonzero(~out), np.flatnonzero(out), weights)
-    if len(fold.train) == 0 or len(fold.test) == 0:
-        raise DataError(f"There are too few rows, groups or times to hold out {share:.0%} of them. Use folds.")
-    return Plan("holdout", [[fold]])
+    copies = data.groups is None and weights is not None and not (weights % 1).any() and weights.max() > 1
+    part_of = None if data.times is not None or copies else _parts_by_class(data, shares, seed)
+    folds: list[Fold] = []
+    for last in range(len(shares) - 1, 0, -1):
+        share = shares[last] / math.fsum(shares[: last + 1])
+        if part_of is not None:
+            fold = whole_rows(np.flatnonzero(part_of < last), np.flatnonzero(part_of == last), data.weights)
+            part_of = part_of[fold.train]
+        elif data.times is not None:
+            fold = _after(data, _time_shares(data), 1 - share, np.inf)[0]
+        else:
+            fold = _copies_out(data, share, np.random.default_rng([seed + len(folds), 2]))
+        if len(fold.train) == 0 or len(fold.test) == 0:
+            raise DataError(f"There are too few rows, groups or times to hold out {share:.0%} of them. Use folds.")
+        folds.insert(0, fold)
+        if last > 1:
+            data = data.take(fold.train, fold.train_weights)
+    return folds
+
+
+def _copies_out(data: Labelled, share: float, rng: np.random.Generator) -> Fold:
+    assert data.weights is not None
+    held = rng.binomial(as_counts(data.weights), share).astype(np.float64)
+    train, test = np.flatnonzero(data.weights > held), np.flatnonzero(held)
+    return Fold(train, (data.weights - held)[train], test, held[test])
 
 
 def given(data: Labelled, pairs: Iterable[tuple[Any, Any]], count: int) -> Plan:
@@ -178,12 +201,13 @@ def _after(data: Labelled, shares: Floats, start: float, end: float) -> list[Fol
     return [whole_rows(earlier[~np.isin(groups[earlier], groups[part])], part, data.weights) for part in parts]
 
 
-def _class_shares(data: Labelled, rng: np.random.Generator) -> Floats:
-    """Each row's place, from 0 to 1, in a shuffle of its class. A group goes with the class of its first row."""
-    first, unit = np.arange(len(data)), None
+def _parts_by_class(data: Labelled, shares: Sequence[float], seed: int) -> Ints:
+    """Each row's part. A group stays whole, and goes with the class of its first row."""
+    classes, unit = data.classes, None
     if data.groups is not None:
         _, first, unit = np.unique(data.groups, return_index=True, return_inverse=True)
-    classes, places = data.classes[first], np.empty(len(first))
-    for k, count in enumerate(np.bincount(classes)):
-        places[classes == k] = (rng.permutation(count) + 0.5) / max(count, 1)
-    return places if unit is None else places[unit]
+        classes = classes[first]
+    order, shuffled = shuffled_parts(len(classes), np.divide(shares, math.fsum(shares)), classes, seed)
+    part_of = np.empty_like(shuffled)
+    part_of[order] = shuffled
+    return part_of if unit is None else part_of[unit]

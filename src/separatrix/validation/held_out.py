@@ -1,14 +1,15 @@
 """Predictions for rows that a model has not seen. Schema, tuning and all are learned within each fold."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
-from itertools import starmap
+from itertools import pairwise
 
 import numpy as np
 
 from separatrix.blocks.block import Floats, Ints
-from separatrix.blocks.moments import class_moments, merge
+from separatrix.blocks.fold import each, fold, spans
+from separatrix.blocks.moments import Moments, class_moments, merge
 from separatrix.blocks.rows import NotFiniteError
 from separatrix.blocks.threads import threads
 from separatrix.fitting import Fit, Method, as_fitted, fit_fold
@@ -17,12 +18,13 @@ from separatrix.gaussian.spec import Gaussian
 from separatrix.metrics.estimate import independent_units
 from separatrix.model.model import Model
 from separatrix.model.score import log_softmax
-from separatrix.splits.folds import Folds, held_parts
+from separatrix.splits.folds import Folds, Tested, tested_in
 from separatrix.splits.plans import Plan, one_out
 from separatrix.tables.encode import Encoder
 from separatrix.tables.labelled import Labelled
 from separatrix.tables.learn import learn, presume_complete
 from separatrix.tables.schema import Number
+from separatrix.tables.table import Table
 from separatrix.tables.terms import Terms
 
 _MOST_KEPT_CELLS = 2e7  # in all the folds' moments together
@@ -56,21 +58,53 @@ def held_out(
         by_row = plan.kind == "leave-one-out" and data.groups is None
         if by_row and (scores := _by_update(method, data, terms, seed)) is not None:
             return [HeldOut(np.arange(len(data)), data.classes, data.weights, None, scores)]
-        repeats = []
-        for folds in plan.repeats:
-            parts = []
-            models = _by_merging(method, data, terms, folds) if plan.kind == "folds" else iter(())
-            for place, (test, weights) in enumerate(held_parts(folds)):
-                model = next(models, None) or fit_fold(method, data, folds[place], terms, seed).model
-                parts.append(predictions(model, data.take(test, weights), test))
-                advance()
-            repeats.append(joined(parts))
-        return repeats
+        return [_repeat(method, data, terms, folds, plan.kind == "folds", seed, advance) for folds in plan.repeats]
+
+
+def _repeat(
+    method: Method[Fit],
+    data: Labelled,
+    terms: Terms,
+    folds: Folds,
+    merges: bool,
+    seed: int,
+    advance: Callable[[], None],
+) -> HeldOut:
+    """Models from merged moments predict together, so that no thread waits at the end of a fold."""
+    tested = tested_in(folds)
+    scores = np.empty((len(tested.rows), len(data.labels)))
+    models = (merges and _by_merging(method, data, terms, tested)) or [None] * len(folds)
+
+    def predict(model: Model, span: slice) -> None:
+        rows = tested.rows[span]
+        scores[span] = _scores(model, data.table.take(rows), None if data.offset is None else data.offset[rows])
+
+    def predict_merged(span: slice) -> None:
+        for place, run in tested.runs(span):
+            if (model := models[place]) is not None:
+                predict(model, run)
+
+    if any(models):
+        each(_spans(data, tested), predict_merged)
+    for place, edges in enumerate(pairwise(tested.edges)):
+        if models[place] is None:
+            predict(fit_fold(method, data, folds[place], terms, seed).model, slice(*edges))
+        advance()
+    groups = None if data.groups is None else data.groups.take(tested.rows)
+    return HeldOut(tested.rows, data.classes.take(tested.rows), tested.weights, groups, scores)
+
+
+def _spans(data: Labelled, tested: Tested) -> list[slice]:
+    width = len(data.table.names)
+    return spans(len(tested.rows), width + 2 * len(data.labels), least=min(2 * width, 2_048))
+
+
+def _scores(model: Model, table: Table, offset: Floats | None) -> Floats:
+    return model.apply(table, log_softmax if model.probabilistic else np.asarray, offset=offset)[0]
 
 
 def predictions(model: Model, test: Labelled, rows: Ints) -> HeldOut:
-    scores, _ = model.apply(test.table, log_softmax if model.probabilistic else np.asarray, offset=test.offset)
-    return HeldOut(rows, test.classes, test.weights, test.groups, scores)
+    return HeldOut(rows, test.classes, test.weights, test.groups, _scores(model, test.table, test.offset))
 
 
 def joined(parts: list[HeldOut]) -> HeldOut:
@@ -78,21 +112,28 @@ def joined(parts: list[HeldOut]) -> HeldOut:
     return HeldOut(*(None if column[0] is None else np.concatenate(column) for column in columns))  # type: ignore[arg-type]
 
 
-def _by_merging(method: Method[Fit], data: Labelled, terms: Terms, folds: Folds) -> Iterator[Model | None]:
+def _by_merging(method: Method[Fit], data: Labelled, terms: Terms, tested: Tested) -> list[Model | None] | None:
     """A Gaussian method's fold models from one pass: each fold's training moments are the other folds' merged.
 
     This holds where the schema learns nothing from the rows. A fold that gets no model needs a refit.
     """
-    width = len(data.table.names)
+    width, count = len(data.table.names), len(tested.edges) - 1
     if not isinstance(method, Gaussian) or (schema := presume_complete(data.table, terms)) is None:
-        return
-    if len(folds) > 50 or 2 * width > len(data) or len(folds) * len(data.labels) * width**2 > _MOST_KEPT_CELLS:
-        return
+        return None
+    if count > 50 or 2 * width > len(data) or count * len(data.labels) * width**2 > _MOST_KEPT_CELLS:
+        return None
+
+    def moments_of(run: slice) -> Moments:
+        test = data.take(tested.rows[run], None if tested.weights is None else tested.weights[run])
+        return class_moments(Encoder(schema, test.table).rows(test), method.form)
+
+    def by_fold(span: slice) -> dict[int, Moments]:
+        return {place: moments_of(run) for place, run in tested.runs(span)}
+
     try:
-        tests = starmap(data.take, held_parts(folds))
-        parts = [class_moments(Encoder(schema, test.table).rows(test), method.form) for test in tests]
+        parts = list(fold(_spans(data, tested), by_fold, _merged_by_fold).values())
     except NotFiniteError:
-        return
+        return None
     layout = schema.layout(data.label_texts())
 
     def model(place: int) -> Model | None:
@@ -102,7 +143,11 @@ def _by_merging(method: Method[Fit], data: Labelled, terms: Terms, folds: Folds)
         fit = method.from_moments(moments, layout, None)
         return as_fitted(method, data, schema.with_means(fit.mean), fit, ()).model
 
-    yield from map(model, range(len(parts)))
+    return [*map(model, range(count))]
+
+
+def _merged_by_fold(earlier: dict[int, Moments], later: dict[int, Moments]) -> dict[int, Moments]:
+    return earlier | {place: merge(earlier[place], part) if place in earlier else part for place, part in later.items()}
 
 
 def _by_update(method: Method[Fit], data: Labelled, terms: Terms, seed: int) -> Floats | None:
@@ -119,7 +164,7 @@ def _by_update(method: Method[Fit], data: Labelled, terms: Terms, seed: int) -> 
     scores[refitted] = 0.0
     scores = log_softmax(scores.T).T
     for row in refitted.tolist():
-        fold = one_out(len(data), row, data.weights, 1.0 if one_copy or data.weights is None else data.weights[row])
-        model = fit_fold(method, data, fold, terms, seed).model
-        scores[row] = predictions(model, data.take(fold.test, fold.test_weights), fold.test).scores[0]
+        split = one_out(len(data), row, data.weights, 1.0 if one_copy or data.weights is None else data.weights[row])
+        model = fit_fold(method, data, split, terms, seed).model
+        scores[row] = predictions(model, data.take(split.test, split.test_weights), split.test).scores[0]
     return scores

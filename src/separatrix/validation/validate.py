@@ -52,10 +52,15 @@ def mean_estimate(estimates: Sequence[Estimate]) -> Estimate:
 
 def in_row_order(repeats: Sequence[HeldOut], probabilistic: bool, places: Ints | None, count: int) -> Floats:
     """Each row's weighted mean prediction. `places` are the validated rows' among all `count`."""
-    rows = np.concatenate([held.rows if places is None else places[held.rows] for held in repeats])
-    values = repeats[0].scores if len(repeats) == 1 else np.concatenate([held.scores for held in repeats])
-    source = np.full(count, -1)
-    source[rows] = np.arange(len(rows))
+    rows, values = repeats[0].rows, repeats[0].scores
+    if len(repeats) > 1:
+        rows, values = (
+            np.concatenate([held.rows for held in repeats]),
+            np.concatenate([held.scores for held in repeats]),
+        )
+    rows = rows if places is None else places[rows]
+    source = np.full(count, -1, dtype=np.min_scalar_type(-len(rows)))  # narrow, as it is written at random
+    source[rows] = np.arange(len(rows), dtype=source.dtype)
     if np.count_nonzero(absent := source < 0) + len(rows) == count:  # no row appears twice
         result = np.empty((count, values.shape[1]))
 
@@ -65,7 +70,7 @@ def in_row_order(repeats: Sequence[HeldOut], probabilistic: bool, places: Ints |
                 np.exp(part, out=part)
 
         each(spans(count, values.shape[1]), fill)
-        result[absent] = np.nan
+        result[np.flatnonzero(absent)] = np.nan
         return result
     result, values = np.full((count, values.shape[1]), np.nan), np.exp(values) if probabilistic else values
     weights = np.concatenate([np.ones(len(held.rows)) if held.weights is None else held.weights for held in repeats])
@@ -78,7 +83,7 @@ def in_row_order(repeats: Sequence[HeldOut], probabilistic: bool, places: Ints |
 def small_classes(data: Labelled, plan: Plan) -> list[Finding]:
     """Name the classes that cannot be in every fold, or that some fold's training rows lack."""
     folds, n_classes = plan.repeats[0], len(data.labels)
-    rows = np.bincount(data.classes, minlength=n_classes)
+    rows = data.class_weights if data.weights is None else np.bincount(data.classes, minlength=n_classes)
     if plan.kind == "leave-one-out" and data.groups is None:
         small = np.maximum(data.class_weights, rows) < 2
     elif plan.kind == "folds" and data.groups is None:
