@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 import polars as pl
 import pytest
+from matplotlib.figure import Figure
 from matplotlib.path import Path
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chi2
@@ -149,3 +150,12 @@ def test_bad_input(options, words):
     X, y = random_table(0, mixed=True)
     with pytest.raises(sx.DataError, match=words):
         regions_data(**{"fitted": sx.LogisticRegression().fit(X, y), "X": X, "y": y, **options})
+
+
+def test_a_map_has_a_few_ticks_unless_the_caller_chose_them():
+    fitted, limits = sx.LDA().fit([[0, 0], [1, 2], [2, 1], [3, 4], [4, 2]], [0, 0, 0, 1, 1]), ((-4, 4), (-4, 4))
+    ax = Figure(figsize=(8, 6)).add_subplot()
+    ax.set_yticks([-3, 1])
+    sx.plot.regions(fitted, limits=limits, ax=ax)
+    assert ax.get_xticks().tolist() == [-4, -2, 0, 2, 4]
+    assert ax.get_yticks().tolist() == [-3, 1]

@@ -144,7 +144,7 @@ def draw_ellipses(data: Ellipses, ax: "Axes | None" = None) -> "Axes":
     if data.points:
         draw_points(ax, data.points, scale=0.85)
     words = draw_gaussians(ax, data.gaussians)
-    ax.set(xlim=data.limits[0], ylim=data.limits[1])
+    style.view(ax, data.limits)
     style.label(ax, *data.axes)
     draw_heading(ax, data.title, [data.note, words, data.points.note if data.points else ""])
     style.legend(ax, [style.class_handle(k) for k in range(len(data.classes))], data.classes, data.target)

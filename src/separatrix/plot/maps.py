@@ -199,7 +199,7 @@ def draw_regions(data: Regions, ax: "Axes | None" = None) -> "Axes":
     if data.labels:
         draw_large_marks(ax, data.labels)
         words = "Large marks name the regions"
-    ax.set(xlim=data.limits[0], ylim=data.limits[1])
+    style.view(ax, data.limits)
     style.label(ax, *data.axes)
     draw_heading(ax, data.title, [*data.notes, words, data.points.note if data.points else ""])
     shades = [Patch(facecolor=(style.INK, 1 - (1 - layer) ** (j + 1))) for j in range(len(data.levels))]

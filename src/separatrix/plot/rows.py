@@ -63,7 +63,7 @@ def scatter_data(X: Any, y: Any, features: Features | None = None, limits: Any =
 def draw_scatter(data: Scatter, ax: "Axes | None" = None) -> "Axes":
     ax = style.axes(ax)
     draw_points(ax, data.points)
-    ax.set(xlim=data.limits[0], ylim=data.limits[1])
+    style.view(ax, data.limits)
     style.label(ax, *data.axes)
     draw_heading(ax, "", [data.points.note])
     style.legend(ax, [style.class_handle(k) for k in range(len(data.classes))], data.classes, data.target)

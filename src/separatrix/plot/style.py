@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 INK = "#222222"  # boundaries, and a curve that belongs to no class
 MUTED = "#777777"  # reference lines and notes
 FAINT = "#e6e6e6"  # grids
+_ROOMY = 3.0  # inches of an axis, past which Matplotlib would give it up to ten ticks
 SIZE = (6.8, 4.6)  # of a single plot, in inches
 
 # Okabe and Ito's colours for colour-blind readers, then some of Paul Tol's. The two lists have coprime
@@ -96,6 +97,17 @@ def panel(rows: int, columns: int, size: tuple[float, float], **sharing: Any) ->
         ax.tick_params(which="both", color=MUTED, labelsize=9)
         ax.set_axisbelow(True)
     return figure, list(grid.flat)
+
+
+def view(ax: "Axes", limits: tuple[tuple[float, float], tuple[float, float]]) -> None:
+    """Set the limits of a map of two features. A few ticks serve it, and each takes as long to draw as a region."""
+    from matplotlib.ticker import AutoLocator
+
+    ax.set_xlim(limits[0])
+    ax.set_ylim(limits[1])
+    for axis, length in zip((ax.xaxis, ax.yaxis), ax.bbox.size, strict=True):
+        if type(locator := axis.get_major_locator()) is AutoLocator and length > _ROOMY * ax.figure.dpi:
+            locator.set_params(nbins=6)
 
 
 def label(ax: "Axes", x: str | None = None, y: str | None = None, title: str | None = None) -> None:
