@@ -90,3 +90,11 @@ def test_many_partitions_merge_in_the_order_of_the_rows(terms):
     assert fitted.findings_ == expected.findings_
     assert "651" in fitted.findings_[0].message
     np.testing.assert_allclose(fitted.predict_proba(X), expected.predict_proba(X), rtol=0, atol=1e-8)
+
+
+def test_a_frame_is_scored_and_is_never_collected_unasked():
+    X, y, _ = as_dask(frame := awkward("categories"), "frame")
+    fitted = sx.LDA().fit(X, y)
+    assert fitted.score(X, y) == (fitted.predict(frame) == frame["y"].to_numpy()).mean()
+    with pytest.raises(sx.DataError, match="rows in memory"):
+        fitted.model_.predict(X)

@@ -108,3 +108,12 @@ def test_the_commands_take_a_folder_or_a_glob(form, large, tmp_path, shrink, mon
     assert ("sampled_study" in {f.kind for f in sx.fit(folder, "y", validate=False).findings}) == large
     with pytest.raises(sx.DataError, match="no file"):
         sx.fit("visits/*.tsv", "y")
+
+
+def test_files_may_code_a_category_differently(tmp_path, small_parts):
+    frame = awkward("categories").select("a", "kind", "y")
+    levels = frame["kind"].unique().sort(descending=True)
+    frame[:300].cast({"kind": pl.Categorical}).write_parquet(tmp_path / "0.parquet")
+    frame[300:].cast({"kind": pl.Enum(levels)}).write_parquet(tmp_path / "1.parquet")
+    found, expected = (sx.fit(data, "y", validate=False).model for data in (tmp_path, frame))
+    np.testing.assert_allclose(found.predict_proba(frame), expected.predict_proba(frame), rtol=0, atol=1e-8)

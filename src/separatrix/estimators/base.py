@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
+from sklearn.metrics import accuracy_score
 
 from separatrix.blocks.block import Floats
 from separatrix.findings import DataError, Finding, warn
@@ -54,6 +55,11 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def decision_function(self, X: Any) -> Floats:
         """Each class's score, of shape (n, K). For two classes, the second's less the first's, of shape (n,)."""
         return self._decisions(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows that are predicted rightly. A Dask collection's labels are computed for it."""
+        y, weights = (np.asarray(cells) if is_partitioned(cells) else cells for cells in (y, sample_weight))
+        return float(accuracy_score(y, np.asarray(self.predict(X)), sample_weight=weights))
 
     @property
     def terms_(self) -> list[str]:

@@ -197,6 +197,6 @@ class _Spool:
         self.names = tuple(names) if self.names is None else self.names
         if odd := sorted(set(names) ^ set(self.names)):
             raise DataError(
-                f"{str(file.path)!r} and the rows before it do not both have {quoted(odd)}. "
-                "Give files that all have the same columns."
+                f"{str(file.path)!r} and {self.parts[-1].place} do not both have {quoted(odd)}. "
+                "Give files that all have the same columns, or a glob that leaves the others out."
             )

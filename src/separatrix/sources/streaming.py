@@ -70,6 +70,11 @@ def first_of_each(findings: Iterable[Finding]) -> list[Finding]:
 
 def joined(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """Parts of one table, whose columns may differ in order, or in the width of their types."""
+    coded = {
+        (name, kind) for frame in frames for name, kind in frame.schema.items() if kind in (pl.Enum, pl.Categorical)
+    }
+    if mixed := {name for name, kind in coded if any(frame.schema.get(name, kind) != kind for frame in frames)}:
+        frames = [frame.cast(dict.fromkeys(mixed & set(frame.columns), pl.String)) for frame in frames]
     try:
         return pl.concat(frames, how="diagonal_relaxed")
     except pl.exceptions.PolarsError as error:

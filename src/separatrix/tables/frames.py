@@ -35,6 +35,8 @@ def as_table(data: Any) -> Table:
         return _from_polars(data.collect() if isinstance(data, pl.LazyFrame) else pl.DataFrame(data))
     if library == "scipy":
         return _from_sparse(data)
+    if hasattr(type(data), "__dask_graph__"):
+        raise DataError("This needs rows in memory. Compute the Dask collection, or give it to an estimator.")
     if is_foreign(data) and namespace(data).isdtype(data.dtype, ("bool", "integral", "real floating")):
         return DeviceTable(_positional(data), data)
     if (matrix := _as_array(data)).ndim == 0:
