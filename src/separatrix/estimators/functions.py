@@ -133,6 +133,8 @@ def _parted(estimator: Classifier, X: Any, y: Any, weights: Any, cv: Any, groups
     rows = parted(partitions_of(X, y, weights), estimator._terms())
     if rows.head.offset is not None:
         raise DataError("Validation takes no offset. Leave it out of the scan.")
+    if doubts := rows.on_largest(_doubted_weights):
+        rows = replace(rows, head=replace(rows.head, findings=(*rows.head.findings, *doubts)))
     warn(rows.head.findings)
     return rows
 
@@ -161,7 +163,8 @@ def _doubted_weights(data: Labelled) -> list[Finding]:
     message = (
         "The weights are whole numbers on rows that nearly all differ. Each counts copies of its row, so a row may be "
         "tested on a model that has seen it, and the intervals count every copy. If they are sampling weights, that "
-        "flatters the model: give groups=np.arange(len(y)) to keep each row whole."
+        "flatters the model: give groups=np.arange(len(y)) to keep each row whole. For a scan or a Dask "
+        "collection, scale the weights so that they are not all whole."
     )
     return [Finding("duplicate_rows", message)]
 

@@ -73,6 +73,10 @@ class Parted:
         jobs = {share.number: partial(job, share, start) for share, start in zip(self.shares, starts, strict=False)}
         return self.source.fold(jobs, merge, small)
 
+    def on_largest(self, compute: Callable[[Labelled], Result]) -> Result:
+        """Compute something from the partition with the most rows alone."""
+        return replace(self, shares=[max(self.shares, key=len)]).fold(lambda part, _: compute(part), lambda a, _: a)
+
     @cached_property
     def summary(self) -> Summary:
         terms = self.terms
