@@ -35,7 +35,7 @@ def fitted(frame, **terms):
 @pytest.mark.parametrize("name", models.NAMES)
 def test_every_form_agrees_with_predict(database, name):
     model = models.model(name)
-    check(database, model, new_rows(), reasons=4 if model.score.root is None else 0)
+    check(database, model, new_rows(), reasons=4)
 
 
 def test_a_table_imported_wholly_as_text(database):
@@ -172,7 +172,6 @@ def test_a_column_that_the_table_lacks_is_an_error(database):
         ("lda", {"table": "a..b"}, "SCHEMA.NAME"),
         ("lda", {"reasons": -1}, "0 or more"),
         ("lda", {"keep": [f"k{place}" for place in range(2000)]}, "SQLite allows 2,000"),
-        ("qda", {"reasons": 1}, "linear models only"),
     ],
 )
 def test_mistakes_name_their_cure(name, options, message):

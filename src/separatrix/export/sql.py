@@ -7,13 +7,11 @@ from typing import Any
 
 from sqlglot import exp
 
-from separatrix.blocks.block import Floats
 from separatrix.export.common import exportable
 from separatrix.export.engines import (
     ENGINES,
     Engine,
     Sql,
-    among,
     binary,
     call,
     case,
@@ -23,10 +21,11 @@ from separatrix.export.engines import (
     times,
     total,
 )
+from separatrix.export.sql_reasons import contributions, next_reason
 from separatrix.export.sql_terms import SqlTerms, Step
 from separatrix.findings import DataError, quoted, suggestion
 from separatrix.model.model import Model
-from separatrix.model.reasons import RANKING_SHIFT, event_place, leads, reason_count, reason_headings
+from separatrix.model.reasons import reason_count, reason_headings
 
 MOST_REASONS = 20  # each takes two steps, and MySQL nests no more than 63
 _LEAST_EXPONENT = -700.0  # exp() of much less underflows, which is an error in PostgreSQL
@@ -53,11 +52,12 @@ def to_sql(model: Any, dialect: str, table: str = "data", keep: Sequence[str] | 
     query.add("splines", terms.curves())
     query.add("scores", _scores(terms), carry=None if count else list(keys))
     query.add("highest", {"top": engine.greatest(_each_class(model, "s"))})
-    query.add("weights", _weights(model) | (_contributions(terms) if count else {}), carry=list(keys))
+    moves = contributions(terms, _each_class(model, "s")) if count else {}
+    query.add("weights", _weights(model) | moves, carry=list(keys))
     if model.probabilistic:
         query.add("total", {"total": total(_each_class(model, "e"))})
     for rank in range(count):
-        largest, place = _next_reason(engine, len(model.features), rank)
+        largest, place = next_reason(engine, len(model.features), rank)
         query.add(f"largest_{rank + 1}", largest)
         query.add(f"reason_{rank + 1}", place)
     return query.finish(dict(zip(kept, map(exp.column, keys), strict=True)) | results)
@@ -133,42 +133,6 @@ def _weights(model: Model) -> Step:
     return step
 
 
-def _contributions(terms: SqlTerms) -> Step:
-    """`g<j>`: column j's contribution to the explained class's lead, shifted for ranking."""
-    model = terms.model
-    slopes = leads(model) @ model.score.coef
-    step = {}
-    for j in range(len(model.features)):
-        if len(slopes) == 2:
-            moved = _contribution(terms, j, slopes[event_place(model)])
-        else:
-            pairs = zip(_each_class(model, "s"), slopes, strict=True)
-            moved = case([(score, _contribution(terms, j, slope)) for score, slope in pairs], of=exp.column("top"))
-        step[f"g{j}"] = binary(exp.Add, moved, double(RANKING_SHIFT))
-    return step
-
-
-def _contribution(terms: SqlTerms, j: int, slope: Floats) -> Sql:
-    """w'(x - average) over column j's own terms, and half of that over its interactions' terms."""
-    schema, average = terms.model.schema, terms.model.average
-    place = schema.places[j]
-    parts, base = terms.own(j, slope[place]), slope[place] @ average[place]
-    for at, (pair, place) in enumerate(zip(schema.interactions, schema.product_places, strict=True)):
-        if schema.names[j] in pair:
-            parts += terms.product(at, slope / 2)
-            base += slope[place] @ average[place] / 2
-    return total([exp.column("valid"), *parts, double(-float(base))])
-
-
-def _next_reason(engine: Engine, columns: int, rank: int) -> tuple[Step, Step]:
-    """`t<rank>`, the largest contribution not yet named, and `r<rank>`, its column's place or -1."""
-    named, largest = [exp.column(f"r{before}") for before in range(rank)], exp.column(f"t{rank}")
-    left = [case([(among(integer(j), named), double(0))] if named else [], exp.column(f"g{j}")) for j in range(columns)]
-    place = case([(value, integer(j)) for j, value in enumerate(left)], of=largest)
-    is_reason = binary(exp.GT, largest, double(RANKING_SHIFT))
-    return {f"t{rank}": engine.greatest(left)}, {f"r{rank}": case([(is_reason, place)], integer(-1))}
-
-
 def _results(model: Model, engine: Engine, reasons: int) -> Step:
     labels, values = _labels(model, engine), _each_class(model, "e")
     if model.probabilistic:
@@ -201,11 +165,6 @@ def _labels(model: Model, engine: Engine) -> list[Sql]:
 
 def _checked_reasons(model: Model, reasons: int) -> int:
     count = reason_count(model, reasons, least=0)
-    if count and model.score.root is not None:
-        raise DataError(
-            f"SQL gives reasons for linear models only, and this {model.method} model is quadratic. Export it "
-            "without reasons and get them from `separatrix predict --reasons`, or fit a linear model, such as logistic."
-        )
     if count > MOST_REASONS:
         raise DataError(f"SQL gives at most {MOST_REASONS} reasons. Ask for fewer, or use `separatrix predict`.")
     return count

@@ -47,7 +47,8 @@ def explain(model: "Model", table: Table, count: int) -> tuple[Reasons, list[Fin
         block = encoder.block(span)
         if len(contrasts) > 2:
             towards[span] = model.decide(model.score(block))[0]
-        moves = _term_moves(model.score, block.to_dense(), model.average, contrasts[towards[span]])
+        gaps = block.to_dense() - model.average
+        moves = gaps * midway_slopes(model.score, gaps, model.average, contrasts[towards[span]])
         contributions[span] = by_column(model.schema, moves)
         if not np.isfinite(contributions[span]).all():
             raise NotFiniteError
@@ -99,19 +100,19 @@ def by_column(schema: Schema, moves: Floats) -> Floats:
     return sums.T
 
 
-def _term_moves(score: Score, terms: Floats, average: Floats, contrasts: Floats) -> Floats:
-    """Each term's part, of shape (n, p), in the change of a row's contrast of scores from the average a to x.
+def midway_slopes(score: Score, gaps: Floats, average: Floats, contrasts: Floats) -> Floats:
+    """The gradient g, of shape (n, p), of each row's contrast of scores, midway between the average a and x = a + gap.
 
         score(x) - score(a) = sum_j (x_j - a_j) g_j,    g = w - A'A ((x + a) / 2 - m)
 
-    The gradient at the midpoint makes this exact for a quadratic, and splits each cross term evenly.
+    Taking it at the midpoint makes this exact for a quadratic, and splits each cross term evenly.
     """
-    gaps, slopes = terms - average, contrasts @ score.coef
+    slopes = contrasts @ score.coef
     if score.root is not None and score.centre is not None:
         for share, root, centre in zip(contrasts.T, score.root, score.centre, strict=True):
             middle = gaps / 2 + (average - centre)
             slopes -= share[:, None] * (middle * np.square(root) if root.ndim == 1 else middle @ root.T @ root)
-    return gaps * slopes
+    return slopes
 
 
 def _strongest(contributions: Floats, count: int) -> Ints:
