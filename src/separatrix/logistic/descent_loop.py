@@ -5,15 +5,12 @@ the rows without a branch or a library call, so that it compiles to vector instr
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from separatrix.blocks.block import Floats, Ints
-
-Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+from separatrix.logistic.compiled import compiled
 
 _LANES = 32  # rows are padded to a multiple of this, so that no loop has a scalar tail
 _MOST_ROWS = 512  # in a tile
@@ -56,10 +53,8 @@ def _aligned(size: int) -> Floats:
     return spare[-spare.ctypes.data % 64 // 8 :][:size]
 
 
-def _compiled(function: Kernel) -> Kernel:
-    """Sums may be reordered, but infinities and NaN keep their meaning."""
-    relaxed = {"reassoc", "contract", "nsz"}
-    return cast(Kernel, njit(function, cache=True, nogil=True, fastmath=relaxed, error_model="numpy"))
+# Sums may be reordered, but infinities and NaN keep their meaning.
+_compiled = compiled(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
 
 
 @_compiled

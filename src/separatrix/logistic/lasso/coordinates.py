@@ -6,10 +6,10 @@ Each class in turn takes a proximal Newton step, which coordinate descent finds 
 import math
 
 import numpy as np
-from numba import njit
 
 from separatrix.blocks.block import Floats, Ints
 from separatrix.blocks.rows import gather
+from separatrix.logistic.compiled import compiled
 from separatrix.logistic.lasso.kernels import row_terms
 from separatrix.logistic.lasso.terms import Standardised
 
@@ -100,7 +100,7 @@ def _cheapest_shift(theta: Floats, l1: Floats, l2: Floats) -> Floats:
     return best
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def _descend(
     pointers: Ints,
     rows: Ints,

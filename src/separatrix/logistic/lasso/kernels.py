@@ -5,25 +5,19 @@ Weights add up to 1. The objective is the mean log loss + sum_j (l1_j |theta_kj|
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
 
 import numpy as np
-from numba import njit
 
 from separatrix.blocks.block import Floats, Ints
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from separatrix.logistic.compiled import compiled
 
 MOST_STEPS = 300  # for one penalty
 _EXP = np.array([1 / math.factorial(k) for k in range(13, -1, -1)])
 _ATANH = 2 / np.arange(31, 0, -2)
 
 
-def _kernel(function: Function) -> Function:
-    """Sums may be reordered, so that they run in vector registers. Infinities and NaN keep their meaning."""
-    options = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast(Function, njit(cache=True, nogil=True, **options)(function))  # type: ignore[call-overload]
+# Sums may be reordered, so that they run in vector registers. Infinities and NaN keep their meaning.
+_kernel = compiled(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy", no_cfunc_wrapper=True)
 
 
 @_kernel
