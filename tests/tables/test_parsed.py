@@ -46,6 +46,28 @@ def test_a_label_with_a_leading_zero_in_the_last_of_many_rows_stays_apart(tmp_pa
     assert sorted(frame["y"].unique()) == ["0", "01", "1"]
 
 
+@pytest.mark.parametrize(
+    ("usual", "late", "value"),
+    [
+        ("{},25", "7", 7.0),
+        ("{},25", "1,234", 1.234),
+        ("{},25", "1.234", 1234.0),
+        ("{},25", "1.234,5", 1234.5),
+        ("{},25", "NaN", None),
+        ("{},25", "1,5e3", 1500.0),
+        ("{}.25", "1,234", 1234.0),
+        ("{}.25", "#DIV/0!", None),
+        ("{}", "1 234", 1234),
+        ("{}", "007", "007"),
+    ],
+)
+def test_a_late_cell_among_markers_and_plain_numbers(tmp_path, usual, late, value):
+    rows = [["n", "x"], ["0", "NA"], *(["1", usual.format(i)] for i in range(1, 1200)), ["2", late], ["3", "4"]]
+    cells = read_table(written(tmp_path / "t.csv", rows, ";")).frame["x"]
+    assert (cells[0], cells[-2]) == (None, value)
+    assert float(cells[1]) == (1 if usual == "{}" else 1.25)
+
+
 @pytest.mark.parametrize("line", [b"0,10,100.05,0.01", b"1,2020-01-02,01/02/2020,09:30", b"1e-05,A01"])
 def test_other_zeros_are_not_leading(line):
     assert not has_leading_zeros([line], ",")

@@ -1,6 +1,7 @@
 """Giving each column its type, and deciding which cells are missing."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache, partial
 
@@ -32,21 +33,26 @@ def typed_frame(
 ) -> tuple[pl.DataFrame, list[Finding], tuple[str, ...]]:
     """The frame with its columns typed, what was done to its cells, and the columns of ambiguous dates."""
     setting = Setting(reading.decimal, cache(partial(_shown_marks, frame)), grid.separator, where)
-    typed: dict[str, _Typed] = {}
-    for name, dtype in frame.schema.items():
-        if dtype != pl.String and not reading.na:
-            continue
-        if roles.unused(name) and (name in roles.text or roles.saved is not None):
-            continue
+
+    def typed_column(name: str) -> _Typed:
         cells, named = _without_named(frame[name], reading)
         try:
-            column = _type(cells, roles, setting, declared=grid.above is None) if dtype == pl.String else _Typed(cells)
+            column = _type(cells, roles, setting, grid.above is None) if cells.dtype == pl.String else _Typed(cells)
         except DataError:
             if not roles.unused(name):
                 raise
             column = _Typed(cells)
         column.missing.update(named)
-        typed[name] = column
+        return column
+
+    names = [
+        name
+        for name, dtype in frame.schema.items()
+        if (dtype == pl.String or reading.na)
+        and not (roles.unused(name) and (name in roles.text or roles.saved is not None))
+    ]
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:  # Polars works on a series with one thread
+        typed = dict(zip(names, pool.map(typed_column, names), strict=True))
     shown = set() if reading.na else {marker for column in typed.values() for marker in column.missing}
     typed = {name: _decide(column, shown) for name, column in typed.items()}
     used = {name: column for name, column in typed.items() if not roles.unused(name)}

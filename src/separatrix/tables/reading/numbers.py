@@ -10,6 +10,7 @@ from separatrix.tables.reading.spelling import EITHER_WAY, LEADING_ZERO, NUMBER,
 
 MANY_VALUES = 20  # more different numbers than this are measurements, and not the levels of a category
 _FEW_WORDS = 5
+_PROOF = 1000  # cells from which a decimal mark is judged, on the quick ways
 _MARK_NAMES = {".": "point", ",": "comma"}
 
 
@@ -30,9 +31,19 @@ def plain_numbers(cells: pl.Series, decimal: str | None) -> pl.Series | None:
             continue
         values = cells.cast(dtype, strict=False)
         if values.null_count() == cells.null_count() and not cells.str.contains(LEADING_ZERO).any():
-            sure = dtype == pl.Int64 or (not values.is_nan().any() and decimal_marks(cells.head(1000)) == {"."})
+            sure = dtype == pl.Int64 or (not values.is_nan().any() and decimal_marks(cells.head(_PROOF)) == {"."})
             return values if sure else None
     return None
+
+
+def _comma_numbers(cells: pl.Series, decimal: str | None) -> pl.Series | None:
+    """The quick way for a program that writes decimal commas, where the first cells prove that mark."""
+    head = cells.head(_PROOF)
+    if decimal == "." or not head.str.contains(",", literal=True).any() or decimal_marks(head) != {","}:
+        return None
+    if cells.str.contains(".", literal=True).any():
+        return None
+    return plain_numbers(cells.str.replace(",", ".", literal=True), ".")
 
 
 def decimal_marks(cells: pl.Series) -> set[str]:
@@ -55,6 +66,9 @@ def read_numbers(cells: pl.Series, setting: Setting, required: bool) -> Read:
 
     A few words among numbers are an error, as is any word where numbers are `required`.
     """
+    for quick in (plain_numbers, _comma_numbers):
+        if (values := quick(cells, setting.decimal)) is not None:
+            return Read(values)
     name, plain = cells.name, in_ascii(cells)
     if not required and 4 * plain.str.contains("[0-9]").sum() < plain.count():
         return Read()

@@ -42,7 +42,8 @@ def strip(cell: str) -> str:
 
 def stripped(cells: pl.Series) -> pl.Series:
     """Text without the spaces around it, and null where nothing else is left."""
-    return cells.str.strip_chars(_PADDING).replace("", None)
+    cells = cells.str.strip_chars(_PADDING)
+    return cells.replace("", None) if (cells == "").any() else cells
 
 
 def in_ascii(cells: pl.Series) -> pl.Series:
