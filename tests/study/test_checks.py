@@ -78,6 +78,12 @@ def test_an_identifier_names_nearly_every_row(cells, kind):
     assert study.model.features == ("a", "b")
 
 
+@pytest.mark.parametrize(("name", "span", "aside"), [("pid", 10**6, True), ("z", 900, True), ("z", 10**4, False)])
+def test_numbers_that_never_tie_name_rows_if_measurements_would_have_tied(name, span, aside):
+    numbers = np.random.default_rng(0).choice(span, 200, replace=False)
+    assert (("identifier", name) in found(noise().with_columns(pl.Series(name, numbers)))[1]) == aside
+
+
 def test_rows_exported_twice_do_not_flatter_the_figures():
     rng = np.random.default_rng(0)
     frame = pl.from_numpy(rng.normal(size=(80, 40))).with_columns(y=np.arange(80) % 2)

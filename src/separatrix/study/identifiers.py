@@ -11,7 +11,7 @@ from separatrix.tables.columns import Column, Levels, Numbers
 Purpose = Literal["row", "subject", "text", "varied"]
 
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_ID_WORDS = {"id", "uuid", "guid", "identifier", "mrn"}
+_ID_WORDS = {"id", "uuid", "guid", "identifier", "mrn", "pid", "uid"}
 _NUMBER_WORDS = {"no", "nr", "num", "number", "key", "code", "index", "row", "rownames", "unnamed"}
 _SUBJECTS = {"subject", "subj", "patient", "participant", "person", "individual", "customer", "client", "respondent"}
 _SUBJECTS |= {"borrower", "donor", "mouse", "rat"}
@@ -20,6 +20,7 @@ _COUNTERS = {"", "index", "row", "rownames", "unnamed"}
 _LEAST_DISTINCT = 10  # fewer values than this are a category
 _LEAST_SUBJECTS = 4  # unless the name is as plain as patient_id
 _LEAST_UNNAMED = 20  # and it takes this many to tell a column's purpose without its name
+_SURE_TIES = 14  # with this many tied pairs expected, the chance of none is under one in a million
 _NEARLY_ALL = 0.9  # of the rows have their own identifier, even where some were exported twice
 
 
@@ -40,7 +41,9 @@ def purpose(name: str, column: Column, first: bool) -> Purpose | None:
         rows, distinct = len(values), len(np.unique(values))
         # Unnamed numbers are row numbers only if they fill their range, in a first or a long column.
         run = float(values.max()) - float(values.min()) < 1.2 * rows and (first or rows >= 100)
-        serial = distinct == rows >= _LEAST_UNNAMED and (suffixed or run)
+        # Or if they are too crowded for measurements never to tie, as in some of the rows of a numbered table.
+        crowded = rows * (rows - 1) / 2 > _SURE_TIES * (float(values.max()) - float(values.min()) + 1)
+        serial = distinct == rows >= _LEAST_UNNAMED and (suffixed or run or (crowded and rows >= 100))
     else:
         counts = np.bincount(column.codes + 1)[1:]
         rows, distinct = int(counts.sum()), int(np.count_nonzero(counts))
