@@ -136,7 +136,7 @@ def test_a_mistake_is_named_and_nothing_is_written(model, tmp_path, capsys, chan
     model.save(tmp_path / "model.json")
     change(ward(seed=1)).write_csv(tmp_path / "new.csv")
     with pytest.raises(typer.Exit) as ended:
-        run_evaluate(tmp_path, tmp_path / "new.csv", Reading(), tmp_path / "out", None, by)
+        run_evaluate(tmp_path, tmp_path / "new.csv", Reading(), tmp_path / "out", None, by, ())
     assert (ended.value.exit_code, (tmp_path / "out").exists()) == (2, False)
     assert words in capsys.readouterr().err
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from separatrix.cli.options import default_folder
 from separatrix.cli.terminal import console, literal, mistakes, show_findings
+from separatrix.cli.verdict import show_performance
 from separatrix.files import PathLike
 from separatrix.findings import DataError, counted
 from separatrix.model.model import load
-from separatrix.report.formats import METRICS
 from separatrix.report.prose import on_drift
 from separatrix.report.record import Results
 from separatrix.study.evaluate import examine
@@ -49,8 +49,6 @@ def _show(record: Results) -> None:
         literal(f"The {record.chosen} model of {record.target!r} on {counted(record.rows, 'row')}.{event}", "bold")
     )
     out.print(f"{str(record.basis).capitalize()}, with 95% intervals:")
-    for name, figure in record.performance.items():
-        beside = f"  no skill: {record.baseline[name]:.3f}" if name in record.baseline else ""
-        out.print(literal(f"  {METRICS[name]:<12}{figure:.3f}{beside}"))
+    show_performance(record)
     if record.drift is not None:
         out.print(literal(on_drift(record.drift)))

@@ -35,8 +35,7 @@ def show_verdict(study: Study, written: Sequence[Path]) -> None:
         for name, reason in record.skipped.items():
             out.print(literal(f"Skipped {name}: {reason.partition(':')[0]}.", "dim"))
         out.print(literal(f"Chosen: {record.chosen}. {_expectation(record)}", "bold"))
-        for name, figure in record.performance.items():
-            out.print(literal(f"  {_RATES[name]:<12}{figure:.3f}"))
+        show_performance(record)
         if record.best_linear is not None:
             out.print(literal(f"For an equation, the best linear model is --model {record.best_linear}."))
     if record.prevalence is not None:
@@ -46,6 +45,12 @@ def show_verdict(study: Study, written: Sequence[Path]) -> None:
     if record.threshold is not None:
         out.print(literal(f"The event is predicted from a probability of {record.threshold:.3g} up."))
     out.print(literal(f"Wrote {', '.join(path.name for path in written)} to {written[0].parent}"), soft_wrap=True)
+
+
+def show_performance(record: Results) -> None:
+    for name, figure in record.performance.items():
+        beside = f"  no skill: {record.baseline[name]:.3f}" if name in record.baseline else ""
+        console().print(literal(f"  {_RATES[name]:<12}{figure:.3f}{beside}"))
 
 
 def _expectation(record: Results) -> str:
@@ -76,7 +81,8 @@ def _table(first: str, others: Sequence[str], caption: str) -> Table:
 
 def _comparison(study: Study, scheme: Scheme) -> Table:
     headers = [*_METRICS.values(), f"{_METRICS[scheme.criterion]} less the chosen's"]
-    table = _table("model", headers, f"Compared on {_divided(scheme)}.")
+    cut = "" if study.record.threshold is None else " Errors here are at a threshold of 0.5."
+    table = _table("model", headers, f"Compared on {_divided(scheme)}.{cut}")
     for candidate in study.record.candidates:
         chosen = candidate.name == study.record.chosen
         cells = [f"{candidate.metrics[name].estimate:.3f}" if name in candidate.metrics else "" for name in _METRICS]
