@@ -4,6 +4,7 @@ The caller asks for the results in order, and computes each that no one has begu
 A copy hands back only what succeeded, so errors arise in the caller, just as they do without copies.
 """
 
+import gc
 import mmap
 import os
 import pickle
@@ -54,6 +55,7 @@ def ahead(tasks: Sequence[Callable[[], Result]], cells: int = 1) -> Iterator[lis
         yield list(tasks)
         return
     work = _Work(tasks)
+    gc.freeze()  # else each process searches the same objects for cycles, and copies their pages to do so
     try:
         with suppress(OSError):  # the system has no room for another process
             for _ in range(copies):

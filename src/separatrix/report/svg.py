@@ -98,6 +98,6 @@ def inline(figure: Figure, name: str) -> Markup:
         _fill(figure)
     elif layout is not None:
         layout.execute(figure)
-    figure.savefig(buffer, format="svg", metadata=_NO_METADATA)
+    figure.savefig(buffer, format="svg", dpi=100, metadata=_NO_METADATA)
     text = _NEEDLESS.sub("", buffer.getvalue()[buffer.getvalue().index("<svg") :])
     return Markup(_TAG.sub(lambda tag: _IDS.sub(f"{name}-", _IN_TAGS.sub("", tag[0])), text))

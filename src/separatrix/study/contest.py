@@ -62,32 +62,46 @@ def hold_contest(data: Labelled, terms: Terms, options: Options, progress: Progr
     if not names:
         names, skipped = default_names(data, terms, schema)
     plan = _plan(data, options)
-    findings, total = small_classes(data, plan), plan.steps * len(names)
-    candidates, shared = [entry(name, data, terms, options.knots) for name in names], packed(data, terms)
-    places = [(folds, place) for folds in plan.repeats for place in range(len(folds))]
-    tasks = [partial(_predicted, c, shared, folds, place, options.seed) for c in candidates for folds, place in places]
+    findings, candidates = small_classes(data, plan), [entry(name, data, terms, options.knots) for name in names]
+    outcomes = _validated(candidates, packed(data, terms), plan, options.seed, progress, len(data) * len(schema.terms))
     entries, predicted, errors = [], [], []
-    with threads, ahead(tasks, len(data) * len(schema.terms)) as results:
-
-        def result(name: str, step: int) -> HeldOut:
-            progress(f"Validating {name}", step, total)
-            return results[step]()
-
-        for first, candidate in zip(range(0, total, plan.steps), candidates, strict=True):
-            parts = map(partial(result, candidate.name), count(first))
-            try:
-                predicted.append([joined(list(islice(parts, len(folds)))) for folds in plan.repeats])
-                entries.append(candidate)
-            except Exception as error:
-                errors.append(error)
-                skipped[candidate.name] = f"it failed: {error}"
-                message = f"The {candidate.name} model could not be fitted, so it was not compared. {error}"
-                findings.append(Finding("failed_candidate", message))
+    for candidate in candidates:
+        if isinstance(outcome := outcomes[candidate.name], Exception):
+            errors.append(outcome)
+            skipped[candidate.name] = f"it failed: {outcome}"
+            message = f"The {candidate.name} model could not be fitted, so it was not compared. {outcome}"
+            findings.append(Finding("failed_candidate", message))
+        else:
+            entries.append(candidate)
+            predicted.append(outcome)
     if not entries:
         raise errors[0] if isinstance(errors[0], DataError) else DataError(findings[-1].message, findings)
     metrics = [mean_metrics(held, e.method.probabilistic) for held, e in zip(predicted, entries, strict=True)]
     comparison = compare(predicted, all(candidate.method.probabilistic for candidate in entries))
     return Contest(data, plan, entries, predicted, metrics, comparison, comparison.chosen(), skipped, findings)
+
+
+def _validated(
+    candidates: list[Entry], data: Labelled, plan: Plan, seed: int, progress: Progress, cells: int
+) -> dict[str, list[HeldOut] | Exception]:
+    """Each candidate's repeats, or its error. The lasso goes first, so that no forked copy need load Numba too."""
+    candidates = sorted(candidates, key=lambda candidate: candidate.name != "lasso")
+    places = [(folds, place) for folds in plan.repeats for place in range(len(folds))]
+    tasks = [partial(_predicted, candidate, data, *place, seed) for candidate in candidates for place in places]
+    outcomes: dict[str, list[HeldOut] | Exception] = {}
+    with threads, ahead(tasks, cells) as results:
+
+        def result(name: str, step: int) -> HeldOut:
+            progress(f"Validating {name}", step, len(tasks))
+            return results[step]()
+
+        for first, candidate in zip(count(0, plan.steps), candidates):
+            parts = map(partial(result, candidate.name), count(first))
+            try:
+                outcomes[candidate.name] = [joined(list(islice(parts, len(folds)))) for folds in plan.repeats]
+            except Exception as error:
+                outcomes[candidate.name] = error
+    return outcomes
 
 
 def _predicted(candidate: Entry, data: Labelled, folds: Folds, place: int, seed: int) -> HeldOut:
