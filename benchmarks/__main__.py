@@ -30,6 +30,9 @@ def main(
     peer: Annotated[
         list[str] | None, typer.Option(help="Repeatable: time only the peers whose names hold this text.")
     ] = None,
+    feature: Annotated[
+        list[str] | None, typer.Option(help="Repeatable: sweep only the features whose names hold this text.")
+    ] = None,
     profiled: Annotated[bool, typer.Option("--profile", help="Add cProfile's account of our call.")] = False,
 ) -> None:
     """Time separatrix beside its peers. The exit status is 1 if separatrix fails or answers wrongly."""
@@ -41,11 +44,11 @@ def main(
         title = job.title + ("" if name == PLAIN else f" [{name}]")
         title += "" if scale == 1 else f" [rows x {scale:g}]"
         typer.echo(f"{job.key}. {title}")
-        if name != PLAIN and (isinstance(job, Study) or name in job.skips):
+        if name != PLAIN and (not job.takes_guises if isinstance(job, Study) else name in job.skips):
             typer.echo("  skipped: the guise does not apply")
             continue
         with TemporaryDirectory(prefix="separatrix-bench-") as folder:
-            variant = Variant(name, scale, Path(folder))
+            variant = Variant(name, scale, Path(folder), feature or [""])
             if isinstance(job, Study):
                 findings, met = job.run(variant)
                 typer.echo(f"  {findings}")

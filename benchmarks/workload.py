@@ -20,6 +20,7 @@ class Variant:
     guise: str  # PLAIN, or a key of `data.GUISES`
     scale: float  # multiplies the number of rows
     folder: Path  # for the workload's files; removed afterwards
+    features: Sequence[str] = ("",)  # a sweep times those whose names hold one of these texts
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +77,7 @@ class Study:
     key: str
     title: str
     run: Callable[[Variant], tuple[str, bool]]
+    takes_guises: bool = False
 
 
 def ladder(prepare: Callable[[float, Data], Call], tolerances: Iterable[float]) -> dict[str, Callable[[Data], Call]]:

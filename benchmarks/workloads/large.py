@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.checks import contrasts, log_loss_check
-from benchmarks.data import Floats, Recipe, Table, generate, tables
+from benchmarks.data import SEED, Floats, Recipe, Table, tables
 from benchmarks.workload import Call, Contestant, Study, Variant, Workload, ladder
 from benchmarks.workloads.logistic import GRADIENT_TOLERANCES, MAX_ITER, NO_PENALTY
 
@@ -114,15 +114,21 @@ def _dask_peers(_: Table) -> list[Contestant[Table]]:
 
 
 def write_large(file: Path, rows: int) -> None:
-    """Written a row group at a time. Each is a jittered resample of one table, so all follow one model."""
+    """Written a row group at a time. No row repeats, which would favour the most flexible model."""
+    import polars as pl
     import pyarrow.parquet as pq
 
-    frame = _frame(generate(Recipe(2 * PARTITION_ROWS, COLUMNS)))
-    with pq.ParquetWriter(file, frame.head(1).to_arrow().schema, use_dictionary=False) as writer:
+    rng = np.random.default_rng(SEED)
+    slopes = rng.normal(0, 1.5 / math.sqrt(COLUMNS), COLUMNS)
+
+    def group(count: int) -> Any:
+        X = rng.standard_normal((COLUMNS, count))
+        y = (slopes @ X + rng.logistic(size=count) > 0).astype(np.intp)
+        return pl.DataFrame({**{f"x{j}": column for j, column in enumerate(X)}, "y": y}).to_arrow()
+
+    with pq.ParquetWriter(file, group(1).schema, use_dictionary=False) as writer:
         for start in range(0, rows, PARTITION_ROWS):
-            group = frame.sample(min(PARTITION_ROWS, rows - start), with_replacement=True, seed=start)
-            jitter = np.random.default_rng(start).normal(0, 1e-3, group.height)
-            writer.write_table(group.with_columns(x0=group["x0"] + jitter).to_arrow())
+            writer.write_table(group(min(PARTITION_ROWS, rows - start)))
 
 
 def _command(*words: Any) -> tuple[float, float]:
@@ -138,20 +144,22 @@ def _command(*words: Any) -> tuple[float, float]:
     return time.perf_counter() - began, int(done.stdout) * (1 if sys.platform == "darwin" else 1024)
 
 
-def _fit_and_predict(folder: Path, rows: int) -> tuple[float, float]:
+def _fit_and_predict(folder: Path, rows: int) -> tuple[float, float, float]:
+    """The seconds of both commands, the same without the study of a sample, and the peak bytes."""
     write_large(file := folder / "large.parquet", rows)
-    runs = (
-        _command("fit", file, "--target", "y", "--out", folder / "model"),
-        _command("predict", folder / "model", file, "--out", folder / "predicted.parquet"),
-    )
+    fit = ("fit", file, "--target", "y", "--out", folder / "model")
+    studied = _command(*fit)
+    predicted = _command("predict", folder / "model", file, "--out", folder / "predicted.parquet")
+    bare = _command(*fit, "--no-validate")
     file.unlink()
-    return sum(seconds for seconds, _ in runs), max(peak for _, peak in runs)
+    return studied[0] + predicted[0], bare[0] + predicted[0], max(studied[1], predicted[1], bare[1])
 
 
 def _eight_gigabytes(variant: Variant) -> tuple[str, bool]:
     rows = max(round(FULL_ROWS * variant.scale), 10)
-    (short, _), (long, peak) = (_fit_and_predict(variant.folder, count) for count in (rows // 10, rows))
+    (short, bare_short, _), (long, bare, peak) = (_fit_and_predict(variant.folder, n) for n in (rows // 10, rows))
     line = f"{rows:,} rows took {long:.1f} s and {peak / 1e9:.2f} GB at most; a tenth of them took {short:.1f} s"
+    line += f"; with --no-validate, {bare:.1f} s and {bare_short:.1f} s"
     return line, peak < MOST_BYTES and 7 * short < long < 13 * short
 
 
