@@ -72,7 +72,7 @@ def test_figures_match_scikit_learn(count, tied, weighted):
     own, predicted = p[:, 1] if count == 2 else p, p.argmax(axis=1)
     expected = {
         "log_loss": sk.log_loss(y, p, **w),
-        "brier": sk.brier_score_loss(y, own, **w),
+        "brier": sum(sk.brier_score_loss(y == k, p[:, k], **w) for k in range(count == 2, count)),
         "auc": sk.roc_auc_score(y, own, multi_class="ovr", **w),
         "average_precision": sk.average_precision_score(y, own, **w),
         "error": 1 - sk.accuracy_score(y, predicted, **w),

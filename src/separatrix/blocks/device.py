@@ -31,7 +31,9 @@ def namespace(array: Any) -> Any:
 
 
 def to_host(array: Any) -> NDArray[Any]:
-    return array if isinstance(array, np.ndarray) else np.from_dlpack(array, device="cpu", copy=True)
+    if isinstance(array, np.ndarray):
+        return array
+    return np.require(np.from_dlpack(array, device="cpu", copy=True), requirements="W")  # read-only in older NumPy
 
 
 def beside(values: Array, array: Any) -> Array:

@@ -44,16 +44,16 @@ class Series:
 
 
 def series_of(optimum: Optimum, contrasts: Floats) -> Series:
-    information = optimum.information
+    information, theta = optimum.information, optimum.theta
     u = information.solve(contrasts)
-    if len(optimum.theta) > 1:
+    if len(theta) > 1:
         return Series(np.array([u, 0 * u, 0 * u]), np.zeros((2, len(u))), np.zeros(len(u)))
 
     def term(b: Floats | None) -> tuple[Floats, Floats, Floats]:
         """b or c, u'G, and the length of G in standard errors."""
 
         def of_block(block: Block) -> Floats:
-            return sum(_pull(piece, optimum.theta, u, b) for piece in cut(block, 4 * len(u)))  # type: ignore[return-value]
+            return sum(_pull(piece, theta, u, b) for piece in cut(block, 4 * len(u)))  # type: ignore[return-value]
 
         pull = optimum.likelihood.fold(of_block, operator.iadd)
         slope, solved = np.vecdot(u, pull), information.solve(pull)
