@@ -115,7 +115,7 @@ def test_the_command_writes_both_files_without_identifiers(model, tmp_path, monk
     monkeypatch.chdir(tmp_path)
     model.save("model.json")
     ward(seed=1).write_csv("new.csv", separator=";")
-    run_evaluate("model.json", "new.csv", Reading(), None, None, "patient_id")
+    run_evaluate("model.json", "new.csv", Reading(), None, None, "patient_id", ())
     files = sorted((tmp_path / "new-evaluation").iterdir())
     assert [path.name for path in files] == ["report.html", "results.json"]
     assert not any("P1x" in path.read_text() for path in files)
