@@ -18,6 +18,7 @@ BASE = pl.DataFrame({"x": RNG.normal(size=200), "y": np.arange(200) % 2})
         ("name", [f"person {row}" for row in range(200)], True),
         ("revenue", RNG.choice(10**8, 200, replace=False), False),
         ("lipid", RNG.integers(100, 300, 200), False),
+        ("lípid", np.arange(200) % 90, False),
         ("region_id", RNG.integers(4, size=200), False),
         ("index", RNG.normal(size=200), False),
     ],

@@ -10,7 +10,7 @@ from separatrix.tables.columns import Column, Levels, Numbers
 
 Purpose = Literal["row", "subject", "text", "varied"]
 
-_WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_WORDS = re.compile(r"[A-Z]?[a-zß-ž]+|[A-Z]+(?![a-zß-ž])")
 _ID_WORDS = {"id", "uuid", "guid", "identifier", "mrn", "pid", "uid"}
 _NUMBER_WORDS = {"no", "nr", "num", "number", "key", "code", "index", "row", "rownames", "unnamed"}
 _SUBJECTS = {"subject", "subj", "patient", "participant", "person", "individual", "customer", "client", "respondent"}
