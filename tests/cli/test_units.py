@@ -51,6 +51,9 @@ def test_another_unit_is_refused(words, trained, new, units):
     [
         ("{} kg", "{}kg", ""),
         ("{} lbs", "{} lb", ""),
+        ("{} years", "{} year", ""),
+        ("{}%", "{}", "was in '%' in training, and has no unit here"),
+        ("{}", "{}%", "Training had none"),
         ("{} kg", "{}", "was in 'kg' in training, and has no unit here"),
         ("{}", "{} kg", "Training had none"),
     ],
@@ -77,7 +80,6 @@ def test_a_long_file_has_its_unit_recorded_and_checked(monkeypatch):
 
 
 def test_parts_in_different_units_are_refused():
-
     findings = [*unit_findings("mass", "kg", None), *unit_findings("mass", "lb", None)]
     with pytest.raises(sx.DataError, match=r"mixes units.*'kg'.*'lb'"):
         with_units(Schema((Number("mass", 0.0),), "fill", True), findings)
@@ -87,3 +89,26 @@ def test_a_number_with_a_unit_is_not_taken_for_a_code(tmp_path):
     (tmp_path / "t.csv").write_text("grade,x\n1 kg,1\n2 kg,2\n")
     schema = Schema((Category("grade", "number", ("1", "2"), (0.5, 0.5)),), "fill", True)
     assert read_table("t.csv", schema=schema).frame["grade"].to_list() == ["1 kg", "2 kg"]
+
+
+@pytest.mark.parametrize(("trained", "new"), [("{}%", "{}e-2"), ("{}e-2", "{}%")])
+def test_percentages_and_shares_are_not_taken_for_each_other(trained, new):
+    write("train.csv", trained)
+    write("new.csv", new)
+    run(f"{FIT} --no-validate")
+    done = run("predict m new.csv")
+    assert done.exit_code == 2
+    assert "shares of 1" in done.stderr
+
+
+def test_a_workbook_that_shows_percentages_holds_shares():
+    write("train.csv", "{}%")
+    pl.DataFrame({"mass": [0.65, None, 0.8]}).write_excel("new.xlsx", column_formats={"mass": "0%"})
+    run(f"{FIT} --no-validate")
+    assert "shares of 1" in run("predict m new.xlsx").stderr
+
+
+@pytest.mark.parametrize(("one", "more"), [("year", "years"), ("lb", "lbs"), ("kg/m2", "kg/m2")])
+def test_a_plural_or_a_power_is_one_unit(tmp_path, one, more):
+    (tmp_path / "t.csv").write_text("x,y\n" + "".join(f"{n} {more if n > 1 else one},{n % 2}\n" for n in range(1, 41)))
+    assert read_table("t.csv").frame["x"].to_list() == list(range(1, 41))

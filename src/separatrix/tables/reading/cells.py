@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache, partial
 
+import numpy as np
 import polars as pl
 
 from separatrix.findings import DataError, Finding, counted, quoted
@@ -13,7 +14,7 @@ from separatrix.tables.reading.numbers import MANY_VALUES, Setting, decimal_mark
 from separatrix.tables.reading.request import Grid, Reading, Roles
 from separatrix.tables.reading.spelling import MARKERS, NUMBER, SPREADSHEET_ERRORS, in_ascii, stripped, to_numbers
 from separatrix.tables.schema import Category, Number
-from separatrix.tables.units import unit_findings
+from separatrix.tables.units import check_percentages, unit_findings
 
 _LONGEST_MARKER = max(len(marker.encode()) for marker in MARKERS)
 
@@ -67,7 +68,9 @@ def _on_units(frame: pl.DataFrame, typed: dict[str, _Typed], roles: Roles) -> It
         column = typed.get(name)
         unit, saved = None if column is None else column.unit, roles.saved_as(name)
         number = saved if isinstance(saved, Number) else None
-        if unit or (number and number.unit and (frame[name] if column is None else column.cells).count()):
+        if (unit or (number and number.unit)) and (cells := frame[name] if column is None else column.cells).count():
+            if number and "%" in (unit, number.unit) and cells.dtype.is_numeric():
+                check_percentages(name, unit, number, float(np.fmax.reduce(np.abs(cells.cast(pl.Float64).to_numpy()))))
             yield from unit_findings(name, unit, number)
 
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from separatrix.findings import DataError, Finding, counted
 from separatrix.tables.reading.spelling import EITHER_WAY, LEADING_ZERO, NUMBER, WITH_UNIT, in_ascii, to_numbers
+from separatrix.tables.units import usual_unit
 
 MANY_VALUES = 20  # more different numbers than this are measurements, and not the levels of a category
 _FEW_WORDS = 5
@@ -125,7 +126,8 @@ def _without_unit(cells: pl.Series, setting: Setting, required: bool) -> tuple[p
         return cells, None
     sign, before, digits, after = cells.str.extract_groups(WITH_UNIT).struct.unnest()
     units = (before.fill_null("") + after.fill_null("").str.strip_chars()).set(digits.is_null(), None)
-    kinds = units.drop_nulls().unique(maintain_order=True)
+    spelled = units.drop_nulls().unique(maintain_order=True)
+    kinds = list({usual_unit(unit): unit for unit in spelled}.values())
     marked = (units != "").sum()
     if 2 * marked < cells.count() or len(kinds) > _FEW_WORDS:
         return cells, None

@@ -29,7 +29,7 @@ _UNITS = "mm|cm|km|m|mg|kg|g|lbs?|oz|ml|mL|ms|min|h|yrs?"
 # A sign, a symbol, the digits, and a unit: -$1,200 or 3.5 kg. A bare letter, as in 12A, is no unit.
 WITH_UNIT = (
     rf"^([-+]?)([{_SIGNS}<>≤≥~]=?)? ?([-+]?[0-9.,](?:[0-9.,' ]*[0-9])?)"
-    rf"( ?[{_SIGNS}][CF]?| ?(?:{_UNITS})| [A-Za-zµμ][A-Za-z/²³]{{0,7}})?$"
+    rf"( ?[{_SIGNS}][CF]?| ?(?:{_UNITS})| [A-Za-zµμ][A-Za-z/²³]{{0,7}}| (?:[a-z]+/)?c?m[23])?$"
 )
 _TYPED = dict(zip("０１２３４５６７８９．，－＋−\u00a0\u202f\u2009’", "0123456789.,-+-   '", strict=True))  # noqa: RUF001
 _PADDING = " \t\r\n\0\u00a0\u2009\u202f\u3000\u200b\ufeff"
