@@ -29,7 +29,7 @@ def to_onnx(model: Any) -> "ModelProto":
     try:
         import onnx
     except ImportError as error:
-        raise DataError('Export to ONNX needs the onnx package. Install it with: pip install ".[onnx]"') from error
+        raise DataError('Export to ONNX needs the onnx package. In the clone, run: pip install ".[onnx]"') from error
 
     output = "probabilities" if model.probabilistic else "scores"
     graph = _Graph(onnx, model, ("label", output))

@@ -63,7 +63,7 @@ def _connected(address: str | None) -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise DataError("--scheduler needs Dask. In the clone, run: pip install '.[dask]'") from None
+        raise DataError('--scheduler needs Dask. In the clone, run: pip install ".[dask]"') from None
     try:
         return Client(address)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:

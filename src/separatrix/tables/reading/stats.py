@@ -26,7 +26,7 @@ def read_stats(path: Path, encoding: str | None, roles: Roles) -> Grid:
     try:
         import pyreadstat
     except ImportError:
-        raise DataError("SPSS, Stata and SAS files need an extra. In the clone, run: pip install '.[stats]'") from None
+        raise DataError('SPSS, Stata and SAS files need an extra. In the clone, run: pip install ".[stats]"') from None
     reader = READERS[path.suffix.lower()]
     options = {} if encoding is None or reader == "read_por" else {"encoding": encoding}
     try:
