@@ -63,3 +63,14 @@ def test_evaluate_takes_its_options_and_those_for_reading(frame):
     expected = evaluate("model.json", frame, weights="n", by="sex").results
     assert found["subgroups"] is not None
     assert (found["performance"], found["subgroups"]) == (expected["performance"], expected["subgroups"])
+
+
+@pytest.mark.parametrize("positive", ["ill", "well"])
+def test_evaluate_prints_the_mean_risk_of_the_event(frame, positive):
+    model = sx.fit(frame, target="outcome", model=["lda"], positive=positive, validate=False).model
+    model.save("model.json")
+    (new := frame.head(40)).write_csv("new.csv")
+    risk, share = model.predict_proba(new)[:, model.positive].mean(), (new["outcome"] == positive).mean()
+    printed = " ".join(run("evaluate model.json new.csv").stdout.split())
+    assert printed.count("The mean risk") == 1
+    assert f"The mean risk is {risk:.1%}, and the share of events {share:.1%}" in printed

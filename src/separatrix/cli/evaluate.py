@@ -8,8 +8,9 @@ from separatrix.cli.terminal import console, literal, mistakes, show_findings
 from separatrix.cli.verdict import show_performance
 from separatrix.files import PathLike
 from separatrix.findings import DataError, counted
+from separatrix.metrics.reliability import Calibration
 from separatrix.model.model import load
-from separatrix.report.prose import on_drift
+from separatrix.report.prose import on_drift, on_subgroups
 from separatrix.report.record import Results
 from separatrix.study.evaluate import examine
 from separatrix.study.options import Options
@@ -50,5 +51,16 @@ def _show(record: Results) -> None:
     )
     out.print(f"{str(record.basis).capitalize()}, with 95% intervals:")
     show_performance(record)
+    if record.event is not None and record.judgement is not None:
+        for curve in record.judgement.assessment.curves:
+            if curve.calibration is not None:
+                out.print(literal(_on_calibration(curve.calibration)))
+    if record.subgroups is not None:
+        out.print(literal(f"By {record.subgroups.column!r}: {on_subgroups(record.subgroups)}"))
     if record.drift is not None:
         out.print(literal(on_drift(record.drift)))
+
+
+def _on_calibration(found: Calibration) -> str:
+    slope = "" if found.slope is None else f" The calibration slope is {found.slope:.2f}."
+    return f"The mean risk is {found.predicted:.1%}, and the share of events {found.observed:.1%}.{slope}"
