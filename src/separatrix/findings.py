@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from numbers import Integral
 from types import FrameType
 
 import msgspec
@@ -20,6 +21,9 @@ class Finding(msgspec.Struct, frozen=True):
 
     def __str__(self) -> str:
         return self.message
+
+    def reworded(self, message: str) -> "Finding":
+        return msgspec.structs.replace(self, message=message)
 
 
 class FindingWarning(UserWarning):
@@ -40,6 +44,13 @@ class DataError(ValueError):
 
 class CellTypeError(DataError, TypeError):
     """A cell that is neither a number nor text. scikit-learn expects a TypeError for it."""
+
+
+def whole_number(what: str, value: object, least: int) -> int:
+    """A count that the user gave. `what` begins the message if it is none."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise DataError(f"{what} is {value!r}. Give a whole number, {least} or more.")
+    return int(value)
 
 
 def warn(findings: Iterable[Finding]) -> None:

@@ -28,7 +28,7 @@ def test_an_estimator_or_a_study_exports_its_model():
 
 @pytest.mark.parametrize("export", [sx.to_onnx, lambda model: sx.to_sql(model, "duckdb")])
 def test_what_cannot_be_exported(export):
-    with pytest.raises(sx.DataError, match="LDA: it holds no fitted"):
+    with pytest.raises(sx.DataError, match="LDA is not a fitted"):
         export(sx.LDA())
     with pytest.raises(sx.DataError, match="fitted with an offset"):
         export(replace(models.model("logistic"), has_offset=True))

@@ -37,3 +37,15 @@ def test_identifiers_are_set_aside_unless_allowed(name, values, set_aside):
 def test_the_default_event(common, rare, event):
     frame = BASE.with_columns(y=pl.Series([common] * 150 + [rare] * 50))
     assert sx.fit(frame, target="y", validate=False).results["positive"] == event
+
+
+@pytest.mark.parametrize("name", ["target", "weights", "groups", "time", "by", "ignore", "model"])
+@pytest.mark.parametrize("value", [np.ones(200), 0, sx.LDA()])
+def test_cells_or_objects_in_place_of_a_name_are_refused(name, value):
+    with pytest.raises(sx.DataError, match=f"{name} takes the name of"):
+        sx.fit(BASE, **{"target": "y", name: value})
+
+
+def test_a_numpy_seed_is_a_seed():
+    first, second = (sx.fit(BASE, "y", model="lda", seed=seed, report=False) for seed in (3, np.int64(3)))
+    assert first.results == second.results

@@ -220,3 +220,17 @@ def test_blocks_that_cross_the_folds_edges_change_nothing(weights, monkeypatch):
     whole = sx.validate(sx.QDA(), *draw(), cv=4, sample_weight=WEIGHTS[weights])
     monkeypatch.setattr(fold, "BLOCK_BYTES", 1_000)
     assert_allclose(sx.validate(sx.QDA(), *draw(), cv=4, sample_weight=WEIGHTS[weights]).proba, whole.proba, atol=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("function", "options", "words"),
+    [
+        *((sx.learning_curve, {"shares": shares}, "shares is") for shares in (0.5, None, [], ["a"], [10, 20], [0, 1])),
+        (sx.learning_curve, {"shares": [0.001]}, "large enough"),
+        (sx.validate, {"repeats": 3, "time": np.arange(40)}, "Leave repeats out"),
+        (sx.optimism, {"resamples": True}, "resamples is True"),
+    ],
+)
+def test_an_option_that_cannot_be_followed_is_refused(function, options, words):
+    with pytest.raises(sx.DataError, match=words):
+        function(sx.LDA(), np.random.default_rng(0).normal(size=(40, 2)), np.arange(40) % 2, **options)

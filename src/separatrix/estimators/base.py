@@ -19,6 +19,7 @@ from separatrix.sources.given import by_partition, is_partitioned, partitions_of
 from separatrix.sources.parted import parted
 from separatrix.tables.frames import as_column, as_table, as_target
 from separatrix.tables.labelled import Labelled, labelled
+from separatrix.tables.table import Table
 from separatrix.tables.terms import DEFAULT_TERMS, Terms
 
 
@@ -31,6 +32,12 @@ def applied(
 ) -> Any:
     """compute(X, offset), whose rows have this shape and type. For a Dask collection the result is lazy."""
     return by_partition(compute, X, offset, shape, dtype) if is_partitioned(X) else compute(X, offset)
+
+
+def held_table(X: Any) -> Table:
+    if is_partitioned(X):
+        raise DataError("This needs rows in memory, and not a scan or a Dask collection. Give it a sample.")
+    return as_table(X)
 
 
 def _decisions(model: Model, X: Any, offset: Any) -> Floats:
@@ -122,8 +129,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         offset: Any = None,
         time: Any = None,
     ) -> Labelled:
-        if is_partitioned(X):
-            raise DataError("This needs rows in memory, and not a scan or a Dask collection. Give it a sample.")
+        table = held_table(X)
         if y is None:
             raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         shape = np.shape(y[:1]) if isinstance(y, list) else getattr(y, "shape", ())
@@ -132,7 +138,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             warnings.warn(DataConversionWarning(message), stacklevel=3)
         name = getattr(y, "name", None)
         return labelled(
-            as_table(X),
+            table,
             as_target(y, "y"),
             name=name if isinstance(name, str) and name else "y",
             weights=None if weights is None else as_column(weights, "sample_weight"),

@@ -80,8 +80,5 @@ class LogisticGD(Probabilistic, LinearScore):
             encoder.run(encoder.look)
         except DataError as error:
             raise DataError(f"In the validation rows: {error}", error.findings) from None
-        findings = [
-            Finding(f.kind, f"In the validation rows: {f.message}", f.columns, f.classes, f.levels)
-            for f in (*rows.findings, *encoder.findings)
-        ]
+        findings = [f.reworded(f"In the validation rows: {f}") for f in (*rows.findings, *encoder.findings)]
         return encoder.rows(rows), findings

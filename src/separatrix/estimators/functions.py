@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from separatrix.estimators.base import Classifier
+from separatrix.estimators.base import Classifier, held_table
 from separatrix.findings import DataError, Finding, warn
 from separatrix.fitting import Fit, Method
 from separatrix.sources.given import is_partitioned, partitions_of
@@ -16,7 +16,7 @@ from separatrix.splits.parts import checked_seed
 from separatrix.splits.times import in_time_order
 from separatrix.study.checks import weighs_single_cases
 from separatrix.tables.columns import as_levels
-from separatrix.tables.frames import as_column, as_table
+from separatrix.tables.frames import as_column
 from separatrix.tables.labelled import Labelled
 from separatrix.tables.terms import Terms
 from separatrix.validation import curves, resampling
@@ -75,8 +75,16 @@ def learning_curve(
     time: Any = None,
 ) -> curves.LearningCurve:
     """The log loss, on training and on held-out rows, of fits to these shares of each fold's training rows."""
+    given = np.asarray(shares)
+    if given.ndim != 1 or given.dtype.kind not in "iuf" or not (len(given) and given.min() > 0 and given.max() <= 1):
+        raise DataError(f"shares is {shares!r}. Give a list of shares of the training rows, above 0 and up to 1.")
     job, seed = _job(estimator, X, y, sample_weight, groups, time), checked_seed(seed)
-    return curves.learning_curve(job.method, job.data, job.terms, _plan(job, cv, 1, seed, (X, y, groups)), seed, shares)
+    plan = _plan(job, cv, 1, seed, (X, y, groups))
+    with curves.curve_under_way(job.method, job.data, job.terms, plan, seed, given.tolist()) as finish:
+        curve = finish()
+    if not curve.sizes:
+        raise DataError("No share of the training rows is large enough to hold every class. Give larger shares.")
+    return curve
 
 
 def optimism(
@@ -141,9 +149,7 @@ def _parted(estimator: Classifier, X: Any, y: Any, weights: Any, cv: Any, groups
 
 def _job(estimator: Classifier, X: Any, y: Any, weights: Any, groups: Any, time: Any) -> _Job:
     _require_ours(estimator)
-    if is_partitioned(X):
-        raise DataError("This needs rows in memory, and not a scan or a Dask collection. Give it a sample.")
-    table = as_table(X)
+    table = held_table(X)
     if time is not None:
         ranks = as_levels(in_time_order(as_column(time, "time"), "time")).codes
         time = np.where(ranks < 0, np.nan, ranks)
@@ -170,6 +176,8 @@ def _doubted_weights(data: Labelled) -> list[Finding]:
 
 
 def _plan(job: _Job, cv: Any, repeats: int, seed: int, given: tuple[Any, Any, Any]) -> plans.Plan:
+    if repeats != 1 and job.data.times is not None:
+        raise DataError("Folds that look forward in time come out the same each time. Leave repeats out.")
     if isinstance(cv, int | np.integer):
         return plans.k_folds(job.data, int(cv), repeats, seed)
     if repeats != 1:

@@ -3,19 +3,13 @@
 from typing import Any
 
 from separatrix.findings import DataError
-from separatrix.model.model import Model
+from separatrix.model.model import Model, model_of
 from separatrix.tables.columns import level_text
 from separatrix.tables.schema import MISSING, Category
 
 
 def exportable(source: Any) -> Model:
-    """The model of a fitted estimator or of a study, or a model itself."""
-    model = getattr(source, "model_", getattr(source, "model", source))
-    if not isinstance(model, Model):
-        raise DataError(
-            f"Cannot export this {type(source).__name__}: it holds no fitted separatrix model. "
-            "Give a fitted estimator, a study, or a model from separatrix.load."
-        )
+    model = model_of(source)
     if model.has_offset:
         raise DataError(
             "The model was fitted with an offset, and an export has no way to take each row's. "
@@ -24,16 +18,10 @@ def exportable(source: Any) -> Model:
     return model
 
 
-def text_codes(column: Category) -> dict[str, int]:
-    """The place among the levels of each text that training saw."""
-    codes = {level: code for code, level in enumerate(column.levels)}
-    return codes | {alias: codes[level] for alias, level in column.aliases.items()}
-
-
 def number_codes(column: Category) -> dict[float, int]:
     """The place among the levels of each number that stands for one. Booleans are 1 and 0."""
     codes = {}
-    for text, code in text_codes(column).items():
+    for text, code in column.codes().items():
         spelled = {"true": "1", "false": "0"}.get(text, text) if column.cells == "boolean" else text
         try:
             number = float(spelled)
@@ -50,4 +38,4 @@ def unseen_code(column: Category) -> int:
 
 def missing_code(column: Category) -> int:
     """A missing cell has a level of its own if training had one, and is otherwise an unseen level."""
-    return text_codes(column).get(MISSING, unseen_code(column))
+    return column.codes().get(MISSING, unseen_code(column))

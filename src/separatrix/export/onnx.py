@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from separatrix import __version__
-from separatrix.export.common import exportable, missing_code, number_codes, text_codes, unseen_code
+from separatrix.export.common import exportable, missing_code, number_codes, unseen_code
 from separatrix.findings import DataError
 from separatrix.model.model import Model
 from separatrix.model.score import Score
 from separatrix.tables.schema import MISSING, OTHER, Category, Number
+from separatrix.tables.splines import spline_mixture
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -130,7 +131,7 @@ def _number(graph: _Graph, column: Number) -> tuple[str, str]:
     if not column.knots:
         return x, missing
     knots = np.array(column.knots, dtype=np.float64)
-    inner, before, last, span = knots[:-2], knots[-2], knots[-1], knots[-1] - knots[0]
+    last, span = knots[-1], knots[-1] - knots[0]
     # How far x is past each knot. It stops at the last knot for all but the last.
     past = graph.op(
         "Max", graph.op("Sub", graph.op("Min", x, np.append(np.full(len(knots) - 1, last), np.inf)), knots), 0.0
@@ -138,14 +139,13 @@ def _number(graph: _Graph, column: Number) -> tuple[str, str]:
     powers = graph.op(
         "Pow", graph.op("Div", past, np.full(len(knots), span)), np.append(np.full(len(knots) - 1, 3.0), 1.0)
     )
-    slopes = 3 * (last - inner) / span * ((before - inner) / span)
-    mixture = span * np.vstack([np.eye(len(inner)), -(last - inner) / (last - before), slopes])
+    mixture = span * spline_mixture(column.knots)[1].T
     return graph.op("Concat", x, graph.op("MatMul", powers, mixture), axis=1), missing
 
 
 def _category(graph: _Graph, column: Category) -> tuple[str, str]:
     """The levels' terms, of shape (n, levels - 1), and whether the cell was missing."""
-    unseen, texts, numbers = unseen_code(column), text_codes(column), number_codes(column)
+    unseen, texts, numbers = unseen_code(column), column.codes(), number_codes(column)
     if column.cells == "number" and 0 < len(numbers) == len(texts.keys() - {MISSING, OTHER}):
         cells = graph.input(column.name, np.float64)
         missing = graph.op("IsNaN", cells)

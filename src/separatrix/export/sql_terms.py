@@ -12,7 +12,7 @@ import numpy as np
 from sqlglot import exp
 
 from separatrix.blocks.block import Floats, Ints
-from separatrix.export.common import missing_code, number_codes, text_codes, unseen_code
+from separatrix.export.common import missing_code, number_codes, unseen_code
 from separatrix.export.engines import (
     Engine,
     Sql,
@@ -30,6 +30,7 @@ from separatrix.export.engines import (
 )
 from separatrix.model.model import Model
 from separatrix.tables.schema import Category, Number
+from separatrix.tables.splines import spline_mixture
 
 Step = dict[str, Sql]  # the columns that one SELECT computes, by name
 
@@ -53,7 +54,7 @@ def read_level(engine: Engine, cell: Sql, column: Category) -> Sql:
     unseen = integer(unseen_code(column))
     numbers = [(double(number), integer(code)) for number, code in number_codes(column).items()]
     by_number = case(numbers, unseen, of=engine.level_number(cell))
-    texts = {text: integer(code) for text, code in text_codes(column).items()}
+    texts = {text: integer(code) for text, code in column.codes().items()}
     if column.cells == "text":
         texts.setdefault("", exp.Null())
         branches: list[tuple[Sql, Sql]] = [(is_null(cell), exp.Null())]
@@ -121,8 +122,8 @@ class SqlTerms:
         step: Step = {}
         for j, column in enumerate(self.model.schema.columns):
             if isinstance(column, Number) and column.knots:
-                for i, knot in enumerate(column.knots[:-2], 1):
-                    step[f"x{j}_{i}"] = self._curve(exp.column(f"x{j}"), knot, column.knots)
+                for i in range(len(column.knots) - 2):
+                    step[f"x{j}_{i + 1}"] = self._curve(exp.column(f"x{j}"), i, column.knots)
         return step
 
     def weighted(self, weights: Floats) -> list[Sql]:
@@ -187,7 +188,7 @@ class SqlTerms:
         branches = [(integer(code), double(value)) for code, value in enumerate(values) if value]
         return [self.engine.as_double(case(branches, double(0), of=exp.column(f"x{j}")))] if branches else []
 
-    def _curve(self, x: Sql, knot: float, knots: tuple[float, ...]) -> Sql:
+    def _curve(self, x: Sql, i: int, knots: tuple[float, ...]) -> Sql:
         *_, before, last = knots
         span, inside = last - knots[0], self.engine.least(x, double(last))
 
@@ -197,8 +198,8 @@ class SqlTerms:
         def cube(start: float) -> Sql:
             return call("POWER", times(past(inside, start), double(1 / span)), integer(3))
 
-        bend = minus(cube(knot), times(cube(before), double((last - knot) / (last - before))))
-        slope = 3 * (last - knot) / span * ((before - knot) / span)
+        *_, counter, slope = spline_mixture(knots)[1][i].tolist()
+        bend = minus(cube(knots[i]), times(cube(before), double(-counter)))
         return total([times(double(span), bend), times(past(x, last), double(slope))])
 
     def _range(self, j: int) -> tuple[float, float]:

@@ -134,6 +134,10 @@ class Model:
         encoder.run(lambda: each(encoder.pieces(work), fill, on_device=xp is not np))
         return out, encoder.findings
 
+    def comparable_scores(self, table: Table, offset: Floats | None = None) -> tuple[Floats, list[Finding]]:
+        """What a model is measured by: its log-probabilities, or for least squares its scores."""
+        return self.apply(table, log_softmax if self.probabilistic else np.asarray, offset=offset)
+
     def to_json(self) -> bytes:
         return file.encode(self)
 
@@ -157,6 +161,17 @@ class Model:
                 "A least-squares model gives scores, not probabilities. Use scores(), or fit LDA or "
                 "logistic regression."
             )
+
+
+def model_of(fitted: Any) -> Model:
+    """The model of a fitted estimator or of a study, or a model itself."""
+    model = getattr(fitted, "model_", getattr(fitted, "model", fitted))
+    if not isinstance(model, Model):
+        raise DataError(
+            f"This {type(fitted).__name__} is not a fitted separatrix model. Give a fitted estimator, a pipeline's "
+            "last step, a study, or a model from separatrix.load."
+        )
+    return model
 
 
 def load(path: PathLike) -> Model:

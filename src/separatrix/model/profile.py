@@ -10,7 +10,7 @@ import numpy as np
 from separatrix.blocks.block import Floats, Ints
 from separatrix.model.reasons import event_place, leads
 from separatrix.tables.encode import Encoder
-from separatrix.tables.labelled import Labelled
+from separatrix.tables.labelled import Labelled, fractional
 from separatrix.tables.schema import Number, Schema
 from separatrix.tables.table import Table
 
@@ -51,7 +51,7 @@ class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 def profile(model: "Model", data: Labelled) -> Profile:
     """Summarise training rows. A sample of some thousands serves: its noise in a PSI is about 9 / rows."""
     names = tuple(column.name for column in model.schema.columns if isinstance(column, Number))
-    cells = numeric_cells(model, data.table, names)
+    cells = Encoder(model.schema, data.table).table.numbers(names)(slice(0, len(data))).T
     counts = row_counts(data.weights)
     return Profile(
         float(len(data) if counts is None else counts.sum()),
@@ -65,18 +65,13 @@ def effective_cases(data: Labelled) -> float | None:
     """Kish's (sum w)^2 / sum w^2, where each row is one case whatever its weight. None where rows or copies count."""
     if (weights := data.weights) is None:
         return None
-    single = (weights % 1).any() or (data.groups is not None and np.bincount(data.groups).max() == 1)
+    single = fractional(weights) or (data.groups is not None and np.bincount(data.groups).max() == 1)
     return float(1 / np.square(weights / weights.sum()).sum()) if single else None
 
 
 def row_counts(weights: Floats | None) -> Floats | None:
     """Weights as numbers of rows. Fractional ones count no copies, so they are scaled to a mean of 1."""
-    return weights / weights.mean() if weights is not None and (weights % 1).any() else weights
-
-
-def numeric_cells(model: "Model", table: Table, names: tuple[str, ...]) -> Floats:
-    """Some of the model's numeric columns, of shape (len(names), n), with NaN for a missing cell."""
-    return Encoder(model.schema, table).table.numbers(names)(slice(0, table.count)).T
+    return weights / weights.mean() if weights is not None and fractional(weights) else weights
 
 
 def class_leads(model: "Model", table: Table) -> dict[str, Floats]:

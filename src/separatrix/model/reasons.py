@@ -1,7 +1,6 @@
 """Reasons: how far each source column moved a row's score from that of the training average."""
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from separatrix.blocks.block import Floats, Ints
 from separatrix.blocks.fold import each, spans
 from separatrix.blocks.rows import NotFiniteError
-from separatrix.findings import DataError, Finding
+from separatrix.findings import Finding, whole_number
 from separatrix.model.score import NEVER, Score
 from separatrix.tables.encode import Encoder
 from separatrix.tables.schema import Schema
@@ -71,9 +70,7 @@ def reason_headings(count: int) -> list[str]:
 
 def reason_count(model: "Model", count: object, least: int) -> int:
     """The number of reasons to give: as many as were asked for, up to one for each column."""
-    if not isinstance(count, Integral) or int(count) < least:
-        raise DataError(f"The number of reasons is {count!r}. Give a whole number, {least} or more.")
-    return min(int(count), len(model.features))
+    return min(whole_number("The number of reasons", count, least), len(model.features))
 
 
 def event_place(model: "Model") -> int:

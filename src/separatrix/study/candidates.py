@@ -29,7 +29,7 @@ METHODS: dict[str, Method[Fit]] = {
     "splines": Splines(),
     "qda": Tuned(Quadratic()),
 }
-LINEAR = ("logistic", "ridge", "lasso", "lda", "least-squares")
+LINEAR = ("logistic", "ridge", "lasso", "lda", "least-squares", "splines")  # in their terms
 
 _MOST_PLAIN = 1_500  # parameters of an unpenalised logistic model
 _MOST_CURVED = 1_500  # and of one with splines

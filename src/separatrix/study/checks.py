@@ -7,7 +7,7 @@ import numpy as np
 from separatrix.blocks.block import Ints
 from separatrix.findings import Finding, counted, quoted
 from separatrix.tables.columns import Numbers, as_levels, level_text
-from separatrix.tables.labelled import Labelled
+from separatrix.tables.labelled import Labelled, fractional
 from separatrix.tables.schema import MISSING, Category, Schema
 from separatrix.tables.table import Table
 
@@ -69,7 +69,7 @@ def weighs_single_cases(data: Labelled) -> bool:
     would be tested on a model that has seen them.
     """
     weights = data.weights
-    if weights is None or len(data) < _LEAST_CASES or (weights % 1).any() or weights.max() == 1:
+    if weights is None or len(data) < _LEAST_CASES or fractional(weights) or weights.max() == 1:
         return False
     keys = np.zeros(len(data), dtype=np.int64)
     for name in data.table.names:
@@ -114,9 +114,7 @@ def shared_subjects(training: Table, test: Table, name: str | None) -> list[Find
 
 
 def few_events(data: Labelled, schema: Schema) -> list[Finding]:
-    counts = data.class_weights
-    if data.weights is not None and (data.weights % 1).any():
-        counts = np.bincount(data.classes).astype(np.float64)
+    counts = data.class_rows()
     rarest = int(counts.argmin())
     straight = len(schema.terms) - len(schema.layout(()).curves)  # a table has no fewer events for being given curves
     if counts[rarest] >= _EVENTS_PER_TERM * straight:

@@ -11,10 +11,8 @@ import numpy as np
 from separatrix.blocks.threads import threads
 from separatrix.files import PathLike
 from separatrix.findings import DataError, Finding, quoted, warn
-from separatrix.model.model import Model, load
+from separatrix.model.model import Model, load, model_of
 from separatrix.model.reasons import event_place
-from separatrix.model.score import log_softmax
-from separatrix.plot.reading import model_of
 from separatrix.study.decision import at_threshold
 from separatrix.study.description import describe, unused_columns
 from separatrix.study.drift import NO_PROFILE, TRAINING_ROWS, drift
@@ -90,7 +88,7 @@ def examine(model: Model, data: Any, options: Options) -> Evaluation:
     judged = replace(model, positive=event_place(model)) if len(model.classes) == 2 else model
     with threads:
         if long is None:
-            scores, surprises = model.apply(rows.table, log_softmax if model.probabilistic else np.asarray)
+            scores, surprises = model.comparable_scores(rows.table)
             cells, names = rows, table.names
         else:
             scores, surprises = long.scores if rows.kept is None else long.scores[rows.kept], []

@@ -18,10 +18,10 @@ from separatrix.model.reasons import explain
 from separatrix.report.prose import first_sentence
 from separatrix.report.record import Basis, Discriminant, Effect, Effects, Explanation, Odds
 from separatrix.study.outcome import Outcome
-from separatrix.study.privacy import LEAST_ROWS, class_rows
+from separatrix.study.privacy import LEAST_ROWS
 from separatrix.study.sample import MOST_ROWS, part, sampled
 from separatrix.tables.encode import Encoder
-from separatrix.tables.labelled import Labelled
+from separatrix.tables.labelled import Labelled, fractional
 from separatrix.tables.learn import interaction_pair, learn, presume_complete
 from separatrix.tables.schema import Category, Number
 from separatrix.tables.survey import incomplete_rows
@@ -69,7 +69,7 @@ def _effects(outcome: Outcome, sample: Labelled, precision: Precision | None) ->
     typical = typical_row(subject)
     curves = [effect_curves(subject, precision, typical, name) for name, _ in ranked]
     columns = [
-        _effect(size, found, model.schema[name], int(class_rows(outcome.prepared.data).sum()))
+        _effect(size, found, model.schema[name], int(outcome.prepared.data.class_rows().sum()))
         for (name, size), found in zip(ranked, curves, strict=True)
     ]
     return Effects(
@@ -135,10 +135,9 @@ def _odds(outcome: Outcome, fitted: Fitted[Fit], rows: Labelled, left_out: list[
 
 
 def _discriminant(rows: Labelled, terms: Terms, left_out: list[str]) -> Discriminant:
-    if class_rows(rows).min() < LEAST_ROWS:
+    if rows.class_rows().min() < LEAST_ROWS:
         raise DataError(f"A class has under {LEAST_ROWS} complete rows.")
-    counted = rows.weights is None or not (rows.weights % 1).any()
-    fitted = fit_model(Linear(divisor="unbiased" if counted else "ml"), rows, terms)
+    fitted = fit_model(Linear(divisor="ml" if fractional(rows.weights) else "unbiased"), rows, terms)
     analysis = analyse(fitted.model, fitted.fit, rows)
     assert analysis.canonical is not None
     basis = Basis(len(rows), left_out, [*_notes(fitted.findings), *analysis.overview.notes])
@@ -157,4 +156,4 @@ def _for_the_table(finding: Finding) -> Finding:
         f"In the plain fit behind the odds ratios, {seen[0].lower()}{seen[1:]} Those ratios are Firth's instead. "
         "Check that no such column gives the answer away."
     )
-    return Finding(finding.kind, message, finding.columns, finding.classes, finding.levels)
+    return finding.reworded(message)

@@ -1,11 +1,11 @@
 """The choices of one run of `fit`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Any
 
-from separatrix.findings import DataError, suggestion
+from separatrix.findings import DataError, suggestion, whole_number
 from separatrix.tables.terms import Missing
 
 # The command's options are singular and repeatable. As keywords they also take their plurals.
@@ -60,18 +60,18 @@ class Options:
     def __post_init__(self) -> None:
         for field in fields(self):
             if field.default == () and not hasattr(value := getattr(self, field.name), "items"):
-                many = () if value is None else (value,) if isinstance(value, str) else tuple(value)
-                object.__setattr__(self, field.name, many)
-        if not isinstance(self.seed, int) or self.seed < 0:
-            raise DataError(f"The seed is {self.seed!r}. Give a whole number, 0 or more.")
+                listed = isinstance(value, Iterable) and not isinstance(value, str)
+                object.__setattr__(self, field.name, tuple(value) if listed else () if value is None else (value,))
+        self._check_names()
+        object.__setattr__(self, "seed", whole_number("The seed", self.seed, 0))
         for name in ("threshold", "cost_ratio", "sensitivity", "prevalence"):
             if not isinstance(value := getattr(self, name), Real | None):
-                raise DataError(f"{_flag(name)} is {value!r}. Give a number.")
+                raise DataError(f"{flag(name)} is {value!r}. Give a number.")
         self._at_most_one("threshold", "cost_ratio", "sensitivity")
         self._at_most_one("split", "test")
         for name in ("threshold", "prevalence"):
             if (value := getattr(self, name)) is not None and not 0 < value < 1:
-                raise DataError(f"{_flag(name)} is {value!r}. Give a probability between 0 and 1.")
+                raise DataError(f"{flag(name)} is {value!r}. Give a probability between 0 and 1.")
         if not self.validate and (given := self._given("split", "test", "sensitivity", "folds", "repeats")):
             raise DataError(f"{given[0]} needs validation. Leave out one of it and --no-validate.")
         if len(self.shares) == 3 and (given := self._given("folds", "repeats")):
@@ -96,15 +96,26 @@ class Options:
         named = {"target": self.target, "weight": self.weights, "group": self.groups, "time": self.time}
         return {role: name for role, name in named.items() if name is not None}
 
+    def _check_names(self) -> None:
+        """The estimators take a column's cells where a study takes its name."""
+        given = {name: getattr(self, name) for name in ("model", "feature", "ignore", "categorical", "allow", "spline")}
+        given |= {
+            name: [value] for name in ("weights", "groups", "time", "by") if (value := getattr(self, name)) is not None
+        }
+        for name, values in ({"target": [self.target]} | given).items():
+            if kinds := [type(value).__name__ for value in values if not isinstance(value, str)]:
+                what = "a model" if name == "model" else "a column of the table"
+                raise DataError(f"{name} takes the name of {what}, as text, and not a value of type {kinds[0]}.")
+
     def _given(self, *names: str) -> list[str]:
-        return [_flag(name) for name in names if getattr(self, name) is not None]
+        return [flag(name) for name in names if getattr(self, name) is not None]
 
     def _at_most_one(self, *names: str) -> None:
         if len(given := self._given(*names)) > 1:
             raise DataError(f"{' and '.join(given)} set the same thing. Give only one of them.")
 
 
-def _flag(name: str) -> str:
+def flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 

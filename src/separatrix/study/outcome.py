@@ -10,7 +10,6 @@ from separatrix.findings import DataError, Finding
 from separatrix.fitting import Fit, Fitted, fit_fold, fit_model
 from separatrix.metrics.estimate import Estimate
 from separatrix.model.model import Model
-from separatrix.model.score import log_softmax
 from separatrix.sources.parted import Parted
 from separatrix.splits.plans import holdout
 from separatrix.study.candidates import Entry, check_names, entry
@@ -111,12 +110,12 @@ def _on_test_table(model: Model, prepared: Prepared, options: Options) -> Eviden
         source = load_source(options.test, options, model.schema)
         rows = new_rows(source, model, options.weights, prepared.groups)
         rows = as_cases(rows, rows, model, options)
-        scores, found = model.apply(rows.table, log_softmax if model.probabilistic else np.asarray)
+        scores, found = model.comparable_scores(rows.table)
     except DataError as error:
         raise DataError(f"In the test table: {error}", error.findings) from error
     held = [HeldOut(np.arange(len(rows)), rows.classes, rows.weights, rows.groups, scores)]
     findings = tuple(
-        Finding(f.kind, f"In the test table: {f.message}", f.columns, f.classes, f.levels)
+        f.reworded(f"In the test table: {f}")
         for f in (
             *source.findings,
             *rows.findings,

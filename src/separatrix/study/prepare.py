@@ -15,7 +15,7 @@ from separatrix.study.leaks import leaking_columns
 from separatrix.study.options import Options
 from separatrix.study.source import Source
 from separatrix.tables.columns import Column, Levels, Numbers, as_levels, label_text, level_text
-from separatrix.tables.labelled import Labelled, labelled
+from separatrix.tables.labelled import Labelled, fractional, labelled
 from separatrix.tables.spellings import merged_finding, plain_spelling, usual_spellings
 from separatrix.tables.table import Table
 from separatrix.tables.terms import DEFAULT_TERMS, Missing, Terms
@@ -173,7 +173,6 @@ def _refuse_measurement(data: Labelled, options: Options) -> None:
 
 def _terms(data: Labelled, table: Table, options: Options) -> Terms:
     features = data.table.names
-    fractional = data.weights is not None and (data.weights % 1).any()  # then a weight is no count of rows
     return Terms(
         categorical=[name for name in options.categorical if name in features],
         reference=_references(options.reference, table),
@@ -181,7 +180,7 @@ def _terms(data: Labelled, table: Table, options: Options) -> Terms:
         knots=DEFAULT_TERMS.knots if options.knots is None else options.knots,
         interactions=options.interaction,
         missing=options.missing,
-        min_count=options.min_count * (data.class_weights.sum() / len(data) if fractional else 1),
+        min_count=options.min_count * (data.class_weights.sum() / len(data) if fractional(data.weights) else 1),
         merge_spellings=[name for name in features if name not in options.allow and not table.is_numeric(name)],
     )
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from separatrix.findings import Finding
 from separatrix.model.model import Model
-from separatrix.tables.labelled import Labelled
 from separatrix.tables.schema import OTHER, Category
 
 LEAST_ROWS = 3  # behind a mean: that of fewer would give their cells away
@@ -31,12 +30,6 @@ def discreet(findings: Iterable[Finding], model: Model, columns: Collection[str]
         return Finding(finding.kind, _SEVERAL.sub(_WITHHELD, message), finding.columns, finding.classes)
 
     return [f if used.issuperset(f.columns) and f.kind not in _QUOTING else withheld(f) for f in findings]
-
-
-def class_rows(data: Labelled) -> Any:
-    """How many cases each class has: its rows, or its weight where that counts copies."""
-    counted = data.weights is None or not (data.weights % 1).any()
-    return data.class_weights if counted else np.bincount(data.classes, minlength=len(data.labels))
 
 
 def shareable(model: Model, smallest_class: float) -> tuple[dict[str, Any] | None, str | None]:

@@ -16,7 +16,7 @@ from separatrix import __version__
 from separatrix.model.model import Model
 from separatrix.report.record import Provenance
 from separatrix.sources.listing import files_of, is_many
-from separatrix.study.options import Options
+from separatrix.study.options import Options, flag
 from separatrix.tables.columns import Numbers, label_text
 from separatrix.tables.table import Table
 
@@ -55,22 +55,22 @@ def _flags(options: Options, skipped: Sequence[str]) -> Iterator[str]:
     """The options that are not at their defaults, as the command takes them."""
     for field in fields(options):
         name, value = field.name, getattr(options, field.name)
-        flag = f"--{name.replace('_', '-')}"
+        option = flag(name)
         if value is None or name in (*skipped, "scheduler"):
             continue
         if name in ("validate", "report"):
             yield from [f"--no-{name}"] * (not value)
         elif name == "test":
-            yield from (flag, _name(value, "TEST_TABLE"))
+            yield from (option, _name(value, "TEST_TABLE"))
         elif name == "split":
-            yield from (flag, "/".join(f"{100 * share:.10g}" for share in options.shares))
+            yield from (option, "/".join(f"{100 * share:.10g}" for share in options.shares))
         elif isinstance(value, Mapping):
-            yield from (word for column, level in value.items() for word in (flag, f"{column}={label_text(level)}"))
+            yield from (word for column, level in value.items() for word in (option, f"{column}={label_text(level)}"))
         elif isinstance(value, tuple):
             texts = (":".join(map(str, item)) if isinstance(item, tuple | list) else str(item) for item in value)
-            yield from (word for text in texts for word in (flag, text))
+            yield from (word for text in texts for word in (option, text))
         elif value != field.default:
-            yield from (flag, label_text(value))
+            yield from (option, label_text(value))
 
 
 def _cells_hash(table: Table) -> str:

@@ -16,11 +16,11 @@ from separatrix.study.candidates import LINEAR
 from separatrix.study.contest import Contest, Progress
 from separatrix.study.description import SET_ASIDE, describe, unused_columns
 from separatrix.study.outcome import Evidence, Outcome
-from separatrix.study.privacy import class_rows, discreet, shareable
+from separatrix.study.privacy import discreet, shareable
 from separatrix.tables.columns import Column
 from separatrix.tables.labelled import Labelled
 
-__all__ = ["Candidate", "Results", "Scheme", "gather", "headline_results"]
+__all__ = ["Results", "Scheme", "gather", "headline_results"]
 
 
 def gather(outcome: Outcome, data: Any, progress: Progress) -> tuple[Results, list[Finding]]:
@@ -69,8 +69,7 @@ def _compared(results: Results, outcome: Outcome, contest: Contest) -> Results:
         Candidate(entry.name, metrics, contest.comparison.difference(place, contest.winner))
         for place, (entry, metrics) in enumerate(zip(contest.entries, contest.metrics, strict=True))
     ]
-    # A model with splines is linear in its terms, so SQL gives its reasons too.
-    linear = [c for c in candidates if c.name in (*LINEAR, "splines") and outcome.model.score.root is not None]
+    linear = [c for c in candidates if c.name in LINEAR and outcome.model.score.root is not None]
     return replace(
         results,
         groups=groups,
@@ -116,7 +115,7 @@ def _explained(results: Results, outcome: Outcome, data: Any) -> tuple[Results, 
     from separatrix.study.sample import sample_size, sampled
 
     model, options, rows = outcome.model, outcome.options, outcome.prepared.data
-    shown, no_model = shareable(model, class_rows(rows).min())
+    shown, no_model = shareable(model, rows.class_rows().min())
     with learning(outcome) as finish_learning:
         sample = sampled(rows, sample_size(len(model.terms) + 1), options.seed)
         explained, findings = explanation(outcome, sample)

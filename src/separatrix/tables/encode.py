@@ -223,9 +223,7 @@ class Encoder:
         if isinstance(given, Numbers) and given.text is not None and column.cells == "text":
             given = from_array(given.text, column.name)
         cells = as_levels(given)
-        unseen = len(column.levels)
-        index = {level: code for code, level in enumerate(column.levels)}
-        index.update({alias: index[level] for alias, level in column.aliases.items()})
+        index, unseen = column.codes(), len(column.levels)
         texts = [*map(level_text, cells.values), MISSING]
         lookup = np.array([index.get(text, index.get(_respelled(text, column), unseen)) for text in texts])
         if (lookup == unseen).any():

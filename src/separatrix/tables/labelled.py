@@ -38,6 +38,10 @@ class Labelled:
     def label_texts(self) -> tuple[str, ...]:
         return tuple(map(label_text, self.labels.tolist() if self.labels.dtype.kind in "iuO" else self.labels))
 
+    def class_rows(self) -> NDArray[Any]:
+        """How many cases each class has: its rows, or its weight where that counts copies."""
+        return np.bincount(self.classes, minlength=len(self.labels)) if fractional(self.weights) else self.class_weights
+
     def take(self, rows: Ints, weights: Floats | None) -> "Labelled":
         """Some of the rows, with these weights. The labels stay, even those that no row has any more."""
         classes = self.classes[rows]
@@ -56,6 +60,11 @@ class Labelled:
             return self
         classes = (present.cumsum() - 1).astype(self.classes.dtype)[self.classes]
         return replace(self, labels=self.labels[present], classes=classes, class_weights=self.class_weights[present])
+
+
+def fractional(weights: Floats | None) -> bool:
+    """Whether the weights are shares, and so do not count copies of their rows."""
+    return weights is not None and bool((weights % 1).any())
 
 
 def labelled(
@@ -193,8 +202,8 @@ def _check_classes(labels: NDArray[Any], rows: float, name: str) -> None:
         )
     if labels.dtype.kind == "f" and not np.isfinite(labels).all():
         raise DataError(f"The target {name!r} has an infinite value. Correct it, or leave the cell empty.")
-    fractional = labels.dtype.kind == "f" and bool((labels % 1).any())
-    if (fractional and (count > 10 or count > max(2, rows / 2))) or count > max(20, rows / 2) or count > MOST_CLASSES:
+    measured = labels.dtype.kind == "f" and bool((labels % 1).any())
+    if (measured and (count > 10 or count > max(2, rows / 2))) or count > max(20, rows / 2) or count > MOST_CLASSES:
         what = "is continuous" if labels.dtype.kind in "iuf" else "has too many classes"
         raise DataError(
             f"The target {name!r} {what}: it has {count:,} different values in {counted(rows, 'row')}. "

@@ -62,6 +62,11 @@ class Category(msgspec.Struct, frozen=True, tag="category", omit_defaults=True, 
         if not set(self.aliases.values()) <= set(self.levels):
             raise ValueError(f"each alias of column {self.name!r} must stand for one of its levels")
 
+    def codes(self) -> dict[str, int]:
+        """The place among the levels of each text that training saw."""
+        codes = {level: code for code, level in enumerate(self.levels)}
+        return codes | {alias: codes[level] for alias, level in self.aliases.items()}
+
     def terms(self) -> list[str]:
         return [
             self.name if self.cells == "boolean" and level == "true" else f"{self.name}={level}"

@@ -46,7 +46,7 @@ def spline_terms(values: Floats, knots: tuple[float, ...]) -> Floats:
 
     Past the last knot the cubes cancel, so there the term goes on along its tangent, which loses no digits.
     """
-    starts, mixture = _mixture(knots)
+    starts, mixture = spline_mixture(knots)
     parts = np.empty((len(knots), len(values)))
     cubes, inside = parts[:-1], np.minimum(values, knots[-1])
     np.subtract(values, inside, out=parts[-1])
@@ -59,7 +59,7 @@ def spline_terms(values: Floats, knots: tuple[float, ...]) -> Floats:
 
 
 @lru_cache(maxsize=1024)
-def _mixture(knots: tuple[float, ...]) -> tuple[Floats, Floats]:
+def spline_mixture(knots: tuple[float, ...]) -> tuple[Floats, Floats]:
     """The first k - 1 knots as a column, and what each term takes of their cubes and of the way past the last."""
     *inner, before, last = knots
     span, mixture = last - knots[0], np.eye(len(inner), len(knots))

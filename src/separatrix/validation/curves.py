@@ -1,7 +1,7 @@
 """The learning curve: how the log loss falls as the training rows grow."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
@@ -30,26 +30,18 @@ class LearningCurve(msgspec.Struct, frozen=True):
     metric: str
 
 
-def learning_curve(
-    method: Method[Fit], data: Labelled, terms: Terms, plan: Plan, seed: int, shares: Sequence[float] = SHARES
-) -> LearningCurve:
-    """Fit shares of each fold's training rows. A share too small to hold every class is left out."""
-    with curve_under_way(method, data, terms, plan, seed, shares) as finish:
-        return finish()
-
-
 @contextmanager
 def curve_under_way(
-    method: Method[Fit], data: Labelled, terms: Terms, plan: Plan, seed: int, shares: Sequence[float] = SHARES
+    method: Method[Fit], data: Labelled, terms: Terms, plan: Plan, seed: int, shares: Sequence[float]
 ) -> Iterator[Callable[[], LearningCurve]]:
-    """A function that finishes `learning_curve`. Any spare cores begin on it at once."""
+    """A function that finishes the fits to shares of each fold's training rows. Any spare cores begin at once.
+
+    A share too small to hold every class is left out.
+    """
     sizes = []
     for share in sorted(shares):
-        try:
+        with suppress(DataError):
             sizes.append([_reduced(data, fold, share, seed) for fold in plan.repeats[0]])
-        except DataError:
-            if not 0 < share <= 1:
-                raise
 
     def predicted(fold: Fold) -> tuple[HeldOut, HeldOut]:
         model = fit_fold(method, data, fold, terms, seed).model

@@ -21,10 +21,9 @@ from separatrix.model.score import log_softmax
 from separatrix.splits.folds import Folds, Tested, tested_in
 from separatrix.splits.plans import Plan, one_out
 from separatrix.tables.encode import Encoder
-from separatrix.tables.labelled import Labelled
+from separatrix.tables.labelled import Labelled, fractional
 from separatrix.tables.learn import learn, presume_complete
 from separatrix.tables.schema import Number
-from separatrix.tables.table import Table
 from separatrix.tables.terms import Terms
 
 _MOST_KEPT_CELLS = 2e7  # in all the folds' moments together
@@ -77,7 +76,9 @@ def _repeat(
 
     def predict(model: Model, span: slice) -> None:
         rows = tested.rows[span]
-        scores[span] = _scores(model, data.table.take(rows), None if data.offset is None else data.offset[rows])
+        scores[span] = model.comparable_scores(
+            data.table.take(rows), None if data.offset is None else data.offset[rows]
+        )[0]
 
     def predict_merged(span: slice) -> None:
         for place, run in tested.runs(span):
@@ -99,12 +100,8 @@ def _spans(data: Labelled, tested: Tested) -> list[slice]:
     return spans(len(tested.rows), width + 2 * len(data.labels), least=min(2 * width, 2_048))
 
 
-def _scores(model: Model, table: Table, offset: Floats | None) -> Floats:
-    return model.apply(table, log_softmax if model.probabilistic else np.asarray, offset=offset)[0]
-
-
 def predictions(model: Model, test: Labelled, rows: Ints) -> HeldOut:
-    return HeldOut(rows, test.classes, test.weights, test.groups, _scores(model, test.table, test.offset))
+    return HeldOut(rows, test.classes, test.weights, test.groups, model.comparable_scores(test.table, test.offset)[0])
 
 
 def joined(parts: list[HeldOut]) -> HeldOut:
@@ -157,7 +154,7 @@ def _by_update(method: Method[Fit], data: Labelled, terms: Terms, seed: int) -> 
     schema, _ = learn(data.table, data.weights, terms)
     if any(isinstance(column, Number) and column.indicator for column in schema.columns):
         return None
-    one_copy = data.weights is None or not (data.weights % 1).any()
+    one_copy = not fractional(data.weights)
     if (scores := left_out_scores(method, Encoder(schema, data.table).rows(data), one_copy)) is None:
         return None
     refitted = np.flatnonzero(~np.isfinite(scores).all(axis=1))

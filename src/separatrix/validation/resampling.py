@@ -6,12 +6,12 @@ import msgspec
 import numpy as np
 
 from separatrix.blocks.block import Floats
-from separatrix.findings import DataError
+from separatrix.findings import DataError, whole_number
 from separatrix.fitting import Fit, Method, fit_fold, fit_model
 from separatrix.model.model import Model
 from separatrix.splits.folds import Fold, as_counts
 from separatrix.splits.plans import k_folds
-from separatrix.tables.labelled import Labelled
+from separatrix.tables.labelled import Labelled, fractional
 from separatrix.tables.terms import Terms
 from separatrix.validation.held_out import held_out, predictions
 from separatrix.validation.validate import mean_metrics
@@ -38,7 +38,7 @@ class PermutationTest(msgspec.Struct, frozen=True):
 
 def optimism_bootstrap(method: Method[Fit], data: Labelled, terms: Terms, resamples: int, seed: int) -> Optimism:
     """Efron's: each resample's model scores better on it than on all rows, by about what the full model does."""
-    _require_count("resamples", resamples)
+    whole_number("resamples", resamples, 1)
     rng = np.random.default_rng(seed)
     apparent, gaps = _figures(fit_model(method, data, terms, seed).model, data), []
     # Copies of a row must share a tuning fold, or the tuning would reward memorising them.
@@ -64,7 +64,7 @@ def _figures(model: Model, data: Labelled) -> dict[str, float]:
 def _resampled(data: Labelled, rng: np.random.Generator) -> Floats:
     """Each row's weight in a resample of the groups, or of the rows that the weights count."""
     weights = np.ones(len(data)) if data.weights is None else data.weights
-    if data.groups is None and not (weights % 1).any():
+    if data.groups is None and not fractional(data.weights):
         return rng.multinomial(as_counts(weights).sum(), weights / weights.sum()).astype(np.float64)
     unit = np.arange(len(data)) if data.groups is None else np.unique(data.groups, return_inverse=True)[1]
     count = int(unit.max()) + 1
@@ -75,9 +75,9 @@ def permutation_test(
     method: Method[Fit], data: Labelled, terms: Terms, folds: int, permutations: int, seed: int
 ) -> PermutationTest:
     """How often shuffled labels cross-validate as well as the true ones."""
-    _require_count("permutations", permutations)
+    whole_number("permutations", permutations, 1)
     if data.weights is not None:
-        if (data.weights % 1).any():
+        if fractional(data.weights):
             raise DataError("A permutation test shuffles single rows, so its weights must be whole numbers.")
         if (total := data.weights.sum()) > max(_MOST_COPIES, len(data)):
             raise DataError(
@@ -107,8 +107,3 @@ def permutation_test(
     p_value = (1 + sum(value <= observed for value in permuted)) / (1 + permutations)
     moved = "rows" if data.groups is None else "groups" if whole else "rows within groups"
     return PermutationTest(metric, observed, permuted, p_value, moved)
-
-
-def _require_count(name: str, count: int) -> None:
-    if not isinstance(count, int | np.integer) or count < 1:
-        raise DataError(f"{name} is {count!r}. Give a whole number, 1 or more.")

@@ -117,7 +117,7 @@ def _type(raw: pl.Series, roles: Roles, setting: Setting, declared: bool) -> _Ty
     short = cells.filter(cells.str.len_bytes() <= _LONGEST_MARKER).unique()
     markers = short.filter(short.str.to_lowercase().is_in(MARKERS)).to_list()
     if isinstance(saved, Category):
-        known = {level.casefold() for level in (*saved.levels, *saved.aliases)}
+        known = {level.casefold() for level in saved.codes()}
         markers = [marker for marker in markers if marker.casefold() not in known]
     marked = cells.is_in(markers)
     tally, present = _tally(cells.filter(marked)), _without(cells, marked) if markers else cells
@@ -167,7 +167,7 @@ def _as_levels(cells: pl.Series, saved: Category, setting: Setting) -> pl.Series
         except DataError:  # a word is one more level that training did not see
             return cells
         return cells if read.values is None or read.unit else read.values  # 2 kg is not the code 2
-    known, whole = [*saved.levels, *saved.aliases], cells.str.replace(r"^(-?[0-9]+)[.,]0+$", "${1}")
+    known, whole = list(saved.codes()), cells.str.replace(r"^(-?[0-9]+)[.,]0+$", "${1}")
     pointed = cells + ".0"
     for other in (whole, pointed):
         cells = other.zip_with((other.is_in(known) & ~cells.is_in(known)).fill_null(False), cells)

@@ -30,7 +30,7 @@ def respelled_frame(frame: pl.DataFrame, roles: Roles) -> tuple[pl.DataFrame, li
 
 def _known_spellings(texts: list[str], saved: Category) -> dict[str, str]:
     """For each text that training did not see, a spelling that it did, if all those like it stand for one level."""
-    levels = {level: level for level in saved.levels} | saved.aliases
+    levels = saved.codes()
     alike: dict[str, list[str]] = {}
     for known in levels:
         alike.setdefault(plain_spelling(known), []).append(known)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from separatrix.findings import DataError, Finding
+from separatrix.findings import DataError, Finding, whole_number
 from separatrix.tables.schema import Category, Number
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
@@ -29,8 +29,8 @@ class Reading:
             raise DataError(f"--separator must be one plain character, such as ';' or tab, and is {separator!r}.")
         if decimal not in (None, ".", ","):
             raise DataError(f"--decimal must be '.' or ',', and is {decimal!r}.")
-        if self.skip_rows is not None and self.skip_rows < 0:
-            raise DataError(f"--skip-rows must be 0 or more, and is {self.skip_rows}.")
+        if self.skip_rows is not None:
+            whole_number("--skip-rows", self.skip_rows, 0)
         na = (self.na,) if isinstance(self.na, str) else self.na or ()
         object.__setattr__(self, "separator", separator)
         object.__setattr__(self, "decimal", decimal)

@@ -95,7 +95,7 @@ class _Rows:
     def is_level(self, column: int, cell: str) -> bool:
         """Whether the model knows this cell as a level of its column."""
         saved = self.roles.saved_as(self.frame.columns[column])
-        known = (*saved.levels, *saved.aliases) if isinstance(saved, Category) else ()
+        known = saved.codes() if isinstance(saved, Category) else {}
         return plain_spelling(cell) in map(plain_spelling, known)
 
     def cells(self, row: int) -> list[str]:
