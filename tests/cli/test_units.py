@@ -68,15 +68,16 @@ def test_the_same_unit_or_none_is_scored(trained, new, words):
     assert pl.read_csv(io.StringIO(done.stdout)).height == 60
 
 
-def test_a_long_file_has_its_unit_recorded_and_checked(monkeypatch):
+@pytest.mark.parametrize("unit", ["kg", "%"])
+def test_a_long_file_has_its_unit_recorded_and_checked(monkeypatch, unit):
     monkeypatch.setattr("separatrix.sources.chunks.CHUNK_BYTES", 1000)
     monkeypatch.setattr("separatrix.sources.chunks._HEAD_BYTES", 1000)
     monkeypatch.setattr("separatrix.sources.chunks.PARTITION_CELLS", 10)
     monkeypatch.setattr("separatrix.sources.streaming.MOST_HELD_CELLS", 10)
-    write("train.csv", "{} kg", rows=600)
+    write("train.csv", "{} " + unit, rows=600)
     write("new.csv", "{} g", rows=600)
     assert "sampled_study" in run(f"{FIT} --no-validate").stderr
-    assert "is in 'g', but was in 'kg'" in run("predict m new.csv").stderr
+    assert f"is in 'g', but was in {unit!r}" in run("predict m new.csv").stderr
 
 
 def test_parts_in_different_units_are_refused():

@@ -76,9 +76,8 @@ def _repeat(
 
     def predict(model: Model, span: slice) -> None:
         rows = tested.rows[span]
-        scores[span] = model.comparable_scores(
-            data.table.take(rows), None if data.offset is None else data.offset[rows]
-        )[0]
+        offset = None if data.offset is None else data.offset[rows]
+        scores[span] = model.comparable_scores(data.table.take(rows), offset)[0]
 
     def predict_merged(span: slice) -> None:
         for place, run in tested.runs(span):
