@@ -7,9 +7,10 @@ from scipy.special import expit, ndtri
 from sklearn.datasets import load_breast_cancer, load_iris
 
 import separatrix as sx
-from separatrix.inference import precision, profile, searches, trials
+from separatrix.inference import precision, profile, searches, trials, valleys
 from separatrix.inference.series import series_of
 from tests.support.checks import assert_close
+from tests.support.tables import reference
 
 
 def table(rows, columns, signal, classes=2, seed=0):
@@ -23,7 +24,7 @@ def summary_of(X, y, firth=True, weights=None, offset=None, **options):
     return sx.summarize(sx.LogisticRegression(firth=firth).fit(X, y, weights, offset), X, y, weights, offset, **options)
 
 
-def twice_the_rise(X, y, firth, best, term, value):
+def twice_the_rise(X, y, firth, best, term, value, scattered=False):
     Z = np.column_stack([np.ones(len(y)), X])
 
     def objective(b):
@@ -35,9 +36,12 @@ def twice_the_rise(X, y, firth, best, term, value):
         return objective(np.insert(free, term, value))
 
     rng = np.random.default_rng(0)
-    starts = np.delete(best, term) * (rng.uniform(-2, 12, (200, 2)) if len(y) < 30 else np.ones((1, 2)))
+    starts = np.delete(best, term) * (rng.uniform(-2, 12, (200, 2)) if scattered or len(y) < 30 else np.ones((1, 2)))
     with np.errstate(all="ignore"):  # so few rows may make several valleys
-        least = min(minimize(held, start, jac="3-point", tol=1e-7).fun for start in sorted(starts, key=held)[:3])
+        least = min(
+            minimize(held, start, jac="3-point", tol=1e-7).fun
+            for start in sorted(starts, key=held)[: 30 if scattered else 3]
+        )
     return 2 * (least - objective(best))
 
 
@@ -106,6 +110,7 @@ def test_no_point_that_a_search_passed_within_the_critical_rise_lies_outside_an_
         return seen[-1]
 
     monkeypatch.setattr(profile, "search", watched)
+    monkeypatch.setattr(valleys, "search", watched)
     summary = summary_of(*load_iris(return_X_y=True))
     lower, upper, error = summary.coefficients.select("lower", "upper", "std_error").to_numpy().T
     inside = np.concatenate([found.passed[2 * found.rises < ndtri(0.975) ** 2] for found in seen])
@@ -143,3 +148,42 @@ def test_under_heavy_counts_each_profile_is_walds(classes):
     found = summary_of(X, y, False, weights).coefficients
     estimate, error, lower, upper = found.select("estimate", "std_error", "lower", "upper").to_numpy().T
     assert_close(np.array([estimate - lower, upper - estimate]) / error, np.full((2, len(error)), 1.96), rtol=2e-3)
+
+
+def test_setosas_upper_end_lies_in_a_second_valley_beyond_the_references():
+    X, y = load_iris(return_X_y=True)
+    X, y = X[:, :2], (y == 0).astype(int)
+    found = summary_of(X, y).coefficients
+    best, near = found["estimate"].to_numpy(), reference("r_firth")["cases"]["iris_setosa"]["profile_ci"][2][1]
+    rises = [twice_the_rise(X, y, True, best, 2, end, scattered=True) for end in (near, found["upper"][2])]
+    assert rises == pytest.approx([3.47436, ndtri(0.975) ** 2], abs=1e-5)
+
+
+def with_an_outlier(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.standard_t(1.5, size=24)
+    return x, (2 * x + rng.logistic(size=24) > 0).astype(int)
+
+
+@pytest.mark.parametrize("seed", [13, 25, 50, 71, 115])
+def test_no_point_of_a_grid_within_the_critical_rise_lies_outside_an_interval(seed):
+    """A row far out makes a second valley, which no search from the optimum enters."""
+    x, y = with_an_outlier(seed)
+    estimate, lower, upper = summary_of(x[:, None], y).coefficients.select("estimate", "lower", "upper").to_numpy().T
+    axis = np.sinh(np.linspace(-4, 4, 400))
+    points = np.vstack([estimate, np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)])
+    log_odds = points[:, :1] + points[:, 1:] * x
+    v = expit(log_odds) * expit(-log_odds)
+    determinant = np.vecdot(v @ np.square(x[:, None] - x), v)
+    twice = 2 * np.logaddexp(0, (1 - 2 * y) * log_odds).sum(axis=1) - np.log(determinant + 1e-300)
+    inside = points[twice - twice[0] < ndtri(0.975) ** 2]
+    assert ((inside > lower) & (inside < upper)).all()
+    assert_close(np.array([inside.min(axis=0), inside.max(axis=0)]), np.array([lower, upper]), rtol=0.05, atol=0.05)
+
+
+def test_an_end_that_a_passed_point_still_beats_is_null(monkeypatch):
+    x, y = with_an_outlier(13)
+    monkeypatch.setattr(valleys, "_MOST_RESTARTS", 0)
+    summary = summary_of(x[:, None], y)
+    assert np.isnan(summary.coefficients.select("lower", "upper").to_numpy()).any()
+    assert "The search for some test or interval failed" in str(summary)

@@ -5,17 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from separatrix.blocks.block import Floats, Ints, Mask
+from separatrix.blocks.block import Floats
 from separatrix.blocks.threads import threads
 from separatrix.inference.optimum import Optimum
-from separatrix.inference.searches import Found, search
+from separatrix.inference.searches import search
 from separatrix.inference.series import series_of
 from separatrix.inference.trials import Evaluate, evaluator
+from separatrix.inference.valleys import Valleys, like_walds
 from separatrix.logistic.minimise import Metric, Objective, Point, descend, newton
 
 _MOST_CELLS = 1 << 22  # in the Hessians of the searches that go in step
-_MOST_RESTARTS = 5
-_CLEARLY = 1e-3  # standard errors past an end, or below a statistic
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -89,7 +88,7 @@ def ratio_statistic(optimum: Optimum, constraints: Floats) -> float:
     start = objective.at(optimum.theta - move.reshape(optimum.theta.shape))
     close = 1e-9 * min(max(wald, 1e-3 * optimum.unit), 10 * optimum.unit)
     starts = [start]
-    if not _like_walds(2 * (start.value - optimum.least), wald):
+    if not like_walds(2 * (start.value - optimum.least), wald):
         zero = objective.at(np.zeros_like(optimum.theta))
         starts = [start, zero] if optimum.firth else [start if start.value < zero.value else zero]
     values = [found.value for point in starts if (found := _minimum(optimum, objective, metric, point, close))]
@@ -118,56 +117,10 @@ def _in_step(optimum: Optimum, evaluate: Evaluate, units: Floats, critical: floa
     contrasts = np.concatenate([-units, units, units][: 2 + tested])
     is_end = np.arange(len(contrasts)) < 2 * len(units)
     found = search(optimum, evaluate, contrasts, is_end, critical, starts, near=True)
-    results = _bettered(optimum, evaluate, contrasts, is_end, critical, found) if optimum.firth else found.result
+    results = Valleys(optimum, evaluate, contrasts, is_end, critical).best(found) if optimum.firth else found.result
     return results.reshape(-1, len(units))
-
-
-def _bettered(
-    optimum: Optimum, evaluate: Evaluate, contrasts: Floats, is_end: Mask, critical: float, found: Found
-) -> Floats:
-    """Where Firth's objective is far from quadratic it may have several valleys, and a search follows just one.
-
-    So a test is made again from zero, and any search again from a point that another passed and that beats its result.
-    """
-    results, wald = found.result, np.square(contrasts @ optimum.theta.ravel())
-    from_zero = np.flatnonzero(~is_end & (found.rough | ~_like_walds(results, wald)))
-    for _ in range(_MOST_RESTARTS):
-        beaten, starts = _beaten(optimum, found, contrasts, is_end, results, critical)
-        if not len(again := np.concatenate([beaten, from_zero])):
-            break
-        starts, from_zero = np.pad(starts, ((0, len(from_zero)), (0, 0))), from_zero[:0]
-        found = search(optimum, evaluate, contrasts[again], is_end[again], critical, starts, near=False)
-        np.fmax.at(results, again, np.where(is_end[again], found.result, np.nan))
-        np.fmin.at(results, again, np.where(is_end[again], np.nan, found.result))
-    return results
-
-
-def _beaten(
-    optimum: Optimum, found: Found, contrasts: Floats, is_end: Mask, results: Floats, critical: float
-) -> tuple[Ints, Floats]:
-    """The searches whose results some point beats, and the best such point for each.
-
-    A point within the critical rise beats an end that it lies beyond. One at or past a'theta = 0 beats a test whose
-    rise is higher.
-    """
-    if not len(found.passed):
-        return np.arange(0), found.passed
-    places, twice = contrasts @ found.passed.T, 2 * found.rises
-    past_zero = places * np.sign(contrasts @ optimum.theta.ravel())[:, None] <= 1e-9
-    gains = np.where(
-        is_end[:, None],
-        np.where(twice <= critical**2 + 1e-5, places - results[:, None], 0.0),
-        np.where(past_zero & (results[:, None] > 0), results[:, None] - twice, 0.0),
-    )
-    beaten = np.flatnonzero(gains.max(axis=1) > _CLEARLY)
-    return beaten, found.passed[gains[beaten].argmax(axis=1)]
 
 
 def _checked(optimum: Optimum, statistics: Floats) -> Floats:
     """NaN where a search found a better optimum than the fit's."""
     return np.where(statistics > -1e-6 * optimum.unit, np.maximum(statistics, 0.0), np.nan)
-
-
-def _like_walds(statistic: Floats | float, wald: Floats | float) -> Mask:
-    """Whether the objective is near enough to a quadratic to have one optimum."""
-    return np.asarray(np.abs(statistic - wald) < 0.5 * wald + 0.1)

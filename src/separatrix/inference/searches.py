@@ -22,7 +22,6 @@ from separatrix.inference.optimum import Optimum
 from separatrix.inference.trials import Evaluate, Trials
 
 _CLOSE = 1e-7  # standard errors, from an end or from the root of a test's statistic
-_MOST_ROUNDS = 500
 _MEMORY = 10
 _UNSETTLED = 0.1  # g'v, above which a search first goes down to its floor, so that it keeps to one valley
 _SHORTEST = 1e-12  # share of a step
@@ -84,7 +83,14 @@ class _Searches:
 
 
 def search(
-    optimum: Optimum, evaluate: Evaluate, contrasts: Floats, is_end: Mask, critical: float, starts: Floats, near: bool
+    optimum: Optimum,
+    evaluate: Evaluate,
+    contrasts: Floats,
+    is_end: Mask,
+    critical: float,
+    starts: Floats,
+    near: bool,
+    rounds: int = 500,
 ) -> Found:
     """`contrasts` and `starts` have shape (m, P). Starts that are `near` the optimum are approached from it."""
     count, size = contrasts.shape
@@ -93,7 +99,7 @@ def search(
     memory = _Memory(np.zeros((count, _MEMORY, size)), np.zeros((count, _MEMORY, size)), np.zeros((count, _MEMORY)))
     results, rough, passed, rises = np.full(count, np.nan), np.ones(count, dtype=bool), [], []
     with np.errstate(all="ignore"):
-        for turn in range(_MOST_ROUNDS):
+        for turn in range(rounds):
             move, expected = live.share[:, None] * step.move, live.share**2 * step.size
             trials = evaluate(theta := step.theta + move)
             # Armijo's rule for f - lambda a'theta, whose slope along the step is -step'B step.
