@@ -6,7 +6,7 @@ from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
 import separatrix as sx
-from separatrix.gaussian import lda
+from separatrix.gaussian import lda, shrinkage
 
 
 def draw(rows, terms, seed=0):
@@ -61,3 +61,18 @@ def test_naive_bayes_counts_levels_with_add_one_smoothing():
     fitted = sx.NaiveBayes().fit(frame, [0] * 6 + [1] * 4)
     joint = np.array([0.6 * (2 + 1) / (6 + 3), 0.4 * (0 + 1) / (4 + 3)])
     assert_allclose(fitted.predict_proba(pd.DataFrame({"colour": ["g"]})), [joint / joint.sum()])
+
+
+@pytest.mark.parametrize("options", [{"shrinkage": "auto"}, {"shrinkage": 0.001, "pooling": 0.3}, {"shrinkage": 1.0}])
+def test_few_rows_need_no_factor_of_a_whole_covariance(options, monkeypatch):
+    X, y = draw(40, 520)
+    X[y == 0, 7], X[:, 9], y[-1] = 3.0, 1.0, 3
+    with monkeypatch.context() as patch:
+        patch.setattr(shrinkage, "nudged", None)
+        with pytest.warns(UserWarning, match="same value"):
+            quick = sx.QDA(**options).fit(X, y).model_.score
+    monkeypatch.setattr(shrinkage, "_MANY_TERMS", 1_000)
+    with pytest.warns(UserWarning, match="same value"):
+        plain = sx.QDA(**options).fit(X, y).model_.score
+    assert_allclose(quick.root, plain.root, rtol=1e-7, atol=1e-8)
+    assert_allclose(quick.intercept, plain.intercept, rtol=1e-10)

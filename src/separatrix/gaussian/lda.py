@@ -92,7 +92,7 @@ class Linear(Gaussian):
             shares = auto_shrinkage(pooled, target, spread, np.ones(1), np.array([_dof(moments)]))
         else:
             shares = np.array([self.shrinkage], dtype=float)
-        found = factorise_shrunk(moments, spread, shrunk(pooled, target, shares))
+        found = factorise_shrunk(moments, spread, pooled, target, shares, moments.weight.sum(keepdims=True))
         findings = _shrinkage_findings(singular, layout, shares[0])
         return self._result(moments, spread, layout, found.solve(), found.distances(), shares[0], findings)
 

@@ -83,7 +83,8 @@ class Quadratic(Gaussian):
                     f"up to {shares.max():.2g}. Set shrinkage or pooling to choose the amount, or use LDA."
                 )
                 findings.append(singular_finding(found, layout, remedy))
-            found = factorise_shrunk(moments, spread, shrunk(covariances, target, shares))
+            sizes = np.full(len(shares), moments.weight.sum()) if pooling else moments.weight
+            found = factorise_shrunk(moments, spread, covariances, target, shares, sizes)
         priors = self.class_priors(moments, layout)
         roots = np.array([factor.root for factor in found.factors])
         # A whitener's determinant is the same for every class, so it is left out.

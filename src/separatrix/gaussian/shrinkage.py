@@ -6,6 +6,10 @@ from separatrix.blocks.block import Floats
 from separatrix.blocks.moments import Moments
 from separatrix.blocks.rank import nudged, restricted
 from separatrix.gaussian.covariance import Factorised, Spread, in_terms
+from separatrix.gaussian.low_rank import low_rank_factor
+
+_MANY_TERMS = 500  # up to which a low rank saves nothing
+_LEAST_SHARE = 1e-4  # of shrinkage, below which the rounding that a low rank leaves out would show
 
 
 def shrunk(covariances: Floats, target: Floats, shares: Floats) -> Floats:
@@ -15,16 +19,26 @@ def shrunk(covariances: Floats, target: Floats, shares: Floats) -> Floats:
     return result
 
 
-def factorise_shrunk(moments: Moments, spread: Spread, covariances: Floats) -> Factorised:
-    """Shrinkage copes with collinear terms, so all that vary are kept, and their order does not matter."""
-    factors = [nudged(covariance, 1e-16) for covariance in restricted(covariances, spread.varying)]
-    return in_terms(moments, spread, spread.varying, factors)
+def factorise_shrunk(
+    moments: Moments, spread: Spread, covariances: Floats, target: Floats, shares: Floats, sizes: Floats
+) -> Factorised:
+    """Of the `shrunk` covariances. `sizes`, the weight of the rows behind each, only chooses the quicker way.
+
+    Shrinkage copes with collinear terms, so all that vary are kept, and their order does not matter.
+    """
+    terms, factors = spread.varying, []
+    for covariance, share, size in zip(restricted(covariances, terms), shares, sizes, strict=True):
+        if len(terms) > max(_MANY_TERMS, 8 * size) and share > _LEAST_SHARE:
+            factors.append(low_rank_factor((1 - share) * covariance, share * target[terms]))
+        else:
+            factors.append(nudged(shrunk(covariance[None], target[terms], share[None])[0], 1e-16))
+    return in_terms(moments, spread, terms, factors)
 
 
 def auto_shrinkage(covariances: Floats, target: Floats, spread: Spread, weights: Floats, dofs: Floats) -> Floats:
     """`intensity` for each covariance, of shape (m,). `weights` says how much of the target is each one's."""
     scale = target[spread.varying] ** -0.5
-    scaled = restricted(covariances, spread.varying) * scale[:, None] * scale
+    scaled = (covariance * scale[:, None] * scale for covariance in restricted(covariances, spread.varying))
     return np.array(
         [
             intensity(float(np.vdot(matrix, matrix)), matrix.diagonal(), dof, weight)
