@@ -10,7 +10,7 @@ from scipy.special import expit, softmax
 from scipy.stats import binomtest, ttest_rel
 
 from separatrix import DataError, metrics
-from separatrix.metrics import discrimination, smooth
+from separatrix.metrics import decisions, discrimination, smooth
 from separatrix.metrics.assessment import Assessment, assess
 from separatrix.metrics.headline import headline
 from separatrix.metrics.ranking import rank
@@ -275,3 +275,19 @@ def test_small_awkward_tables_give_ordered_finite_intervals():
         found = assess(y, p, "abc"[:count], weights, groups)
         assert msgspec.json.decode(msgspec.json.encode(found), type=Assessment) == found
         assert all(figure.lower <= figure.estimate <= figure.upper for figure in estimates(found))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_confusion_matrix_gives_each_class_the_rates_of_its_rows(weighted):
+    rng = np.random.default_rng(0)
+    classes, predicted = rng.integers(1, 8, 50), rng.integers(0, 6, 50)
+    weights = rng.integers(1, 9, 50).astype(float) if weighted else None
+    table = decisions.confusion(classes, predicted, list("abcdefghi"), weights, None)
+    for k, found in enumerate(table.rates):
+        right = decisions.rates(classes, predicted, k, weights, None)
+        assert [rate is None for rate in msgspec.structs.astuple(found)] == [k in (0, 8), False, k > 5, False]
+        assert_close(
+            *([x for x in numbers(rates) if x is not None] for rates in (found, right)), rtol=1e-12, atol=1e-15
+        )
+    right = decisions.balanced_accuracy(classes, predicted, weights, None)
+    assert_close(numbers(table.balanced_accuracy), numbers(right), rtol=1e-12)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from separatrix.blocks.block import Floats, Ints
+from separatrix.blocks.block import Floats, Ints, Mask
 from separatrix.metrics.estimate import Estimate, interval_error, proportion
-from separatrix.metrics.means import class_units, merge_rows, share, share_among
+from separatrix.metrics.means import class_units, counted_share, merge_rows, share, share_among
 
 
 class Rates(msgspec.Struct, frozen=True):
@@ -43,15 +43,21 @@ def error(classes: Ints, predicted: Ints, weights: Floats | None, groups: Ints |
 
 
 def balanced_accuracy(classes: Ints, predicted: Ints, weights: Floats | None, groups: Ints | None) -> Estimate:
+    right = classes == predicted
+    each = [share_among(right, classes == k, weights, groups) for k in range(int(classes.max()) + 1)]
+    return _balanced(each, classes, right, weights, groups)
+
+
+def _balanced(
+    sensitivities: Sequence[Estimate | None], classes: Ints, right: Mask, weights: Floats | None, groups: Ints | None
+) -> Estimate:
     """The mean sensitivity of the classes that occur.
 
     A small class that is all right or all wrong shows no spread, yet is the least sure. So the interval is at
     least the one that joins each class's Wilson margins in quadrature (Zou and Donner's method).
     """
-    right = classes == predicted
     present = np.flatnonzero(np.bincount(classes))
-    each = [rate for k in present if (rate := share_among(right, classes == k, weights, groups))]
-    rates, lowers, uppers = np.array([msgspec.structs.astuple(rate) for rate in each]).T
+    rates, lowers, uppers = np.array([msgspec.structs.astuple(rate) for rate in sensitivities if rate]).T
     value, place = float(rates.mean()), present.searchsorted(classes)
     influence = (right - rates[place]) / (np.bincount(place, weights)[place] * len(present))
     whole = proportion(value, interval_error(influence, weights, groups), class_units(classes, weights, groups).sum())
@@ -71,10 +77,34 @@ def confusion(
     count = len(names)
     cells, weights, groups = merge_rows(classes.astype(np.intp) * count + predicted, count**2, weights, groups)
     classes, predicted = np.divmod(cells, count)
-    return Confusion(
-        list(names),
-        np.bincount(cells, weights, count**2).astype(np.float64).reshape(count, count).tolist(),
-        error(classes, predicted, weights, groups),
-        balanced_accuracy(classes, predicted, weights, groups),
-        [rates(classes, predicted, k, weights, groups) for k in range(count)],
+    counts = np.bincount(cells, weights, count**2).astype(np.float64).reshape(count, count)
+    each = (
+        _counted_rates(counts)
+        if groups is None
+        else [rates(classes, predicted, k, weights, groups) for k in range(count)]
     )
+    balanced = _balanced([own.sensitivity for own in each], classes, classes == predicted, weights, groups)
+    return Confusion(list(names), counts.tolist(), error(classes, predicted, weights, groups), balanced, each)
+
+
+def _counted_rates(counts: Floats) -> list[Rates]:
+    """Every class's `rates` for rows in no groups, which need only the confusion matrix."""
+    others = ~np.eye(len(counts), dtype=bool)
+    elsewhere = counts.sum(axis=1, keepdims=True) - counts
+    tables = np.array(
+        [
+            counts.diagonal(),
+            counts.sum(axis=1, where=others),
+            counts.sum(axis=0, where=others),
+            elsewhere.sum(axis=0, where=others),
+        ]
+    )
+    return [
+        Rates(
+            counted_share(hits, misses),
+            counted_share(passes, alarms),
+            counted_share(hits, alarms),
+            counted_share(passes, misses),
+        )
+        for hits, misses, alarms, passes in tables.T.tolist()
+    ]

@@ -37,6 +37,11 @@ def share(hits: Mask, weights: Floats | None, groups: Ints | None) -> Estimate:
     return proportion(1.0 if hits.all() else min(centre, 1.0), error, count)
 
 
+def counted_share(hits: float, misses: float) -> Estimate | None:
+    """The `share` of rows in no groups, from their summed weights. None if there are no rows."""
+    return proportion(hits / (hits + misses), 0.0, hits + misses) if hits + misses else None
+
+
 def share_among(hits: Mask, among: Mask, weights: Floats | None, groups: Ints | None) -> Estimate | None:
     """The share of some rows that are hits, or None if there are no such rows."""
     return share(hits[among], *subset(among, weights, groups)) if among.any() else None
@@ -51,8 +56,7 @@ def class_units(classes: Ints | Mask, weights: Floats | None, groups: Ints | Non
     if groups is None:
         totals = np.bincount(classes, weights)
     else:
-        width = int(classes.max()) + 1
-        totals = np.bincount(merge_rows(classes, width, None, groups)[0])
+        totals = np.bincount(merge_rows(classes, int(classes.max()) + 1, None, groups)[0])
     return totals[totals > 0].astype(np.float64)
 
 

@@ -81,14 +81,15 @@ def _quotas(sizes: Ints, shares: Floats) -> Ints:
     But the first part, which trains, comes first if it would otherwise lack a stratum that is chiefly its own.
     """
     exact = sizes[:, None] * shares
-    quotas, owed = _floor(exact), np.zeros(len(shares))
-    for size, quota, fractions in zip(sizes, quotas, exact - quotas, strict=True):
-        owed += fractions
-        lacking = (np.arange(len(shares)) == 0) & (quota == 0) & (shares[0] >= 0.5)
-        lucky = np.lexsort((-owed, ~lacking, fractions < 1e-9))[: size - quota.sum()]
-        quota[lucky] += 1
-        owed[lucky] -= 1
-    return quotas
+    floors, parts, chiefly = _floor(exact), range(len(shares)), shares[0] >= 0.5
+    quotas, owed = floors.tolist(), [0.0] * len(shares)
+    for size, quota, fractions in zip(sizes.tolist(), quotas, (exact - floors).tolist(), strict=True):
+        owed = [debt + fraction for debt, fraction in zip(owed, fractions, strict=True)]
+        claims = [(fractions[k] < 1e-9, not (chiefly and k == 0 == quota[0]), -owed[k], k) for k in parts]
+        for *_, part in sorted(claims)[: size - sum(quota)]:
+            quota[part] += 1
+            owed[part] -= 1
+    return np.array(quotas, dtype=np.intp).reshape(floors.shape)
 
 
 def _checked(shares: Sequence[float]) -> Floats:
