@@ -8,6 +8,7 @@ from statsmodels.multivariate.cancorr import CanCorr
 from statsmodels.stats.multivariate import test_mvmean_2indep as hotelling
 
 import separatrix as sx
+from separatrix.inference import discriminant
 from tests.support.checks import assert_close, assert_close_up_to_sign
 from tests.support.formulas import design
 from tests.support.tables import reference, table
@@ -119,3 +120,18 @@ def test_a_wide_table_gets_its_functions_and_no_tests():
     assert summary.distances["p_value"].null_count() == 3
     assert "shrunk" in str(summary)
     assert "Wilks" not in str(summary)
+
+
+def test_a_wide_table_takes_no_square_matrix_for_each_class(monkeypatch):
+    X, y = np.random.default_rng(0).normal(size=(60, 300)), np.arange(60) % 30
+    summary = summary_of(sx.LDA(shrinkage=0.5), X, y)
+    monkeypatch.setattr(discriminant, "factorise", None)
+    assert summary.classes["log_det"].is_null().all()
+    assert "... and 6 more columns." in str(summary)
+    assert summary.classification_functions.width == 31
+
+
+def test_copies_of_a_few_columns_keep_their_log_determinants():
+    X, y = np.random.default_rng(0).normal(size=(24, 3)), np.arange(24) % 3
+    few, many = (summary_of(sx.LDA(shrinkage=0.5), part, y).classes["log_det"] for part in (X, np.tile(X, 10)))
+    assert_close(many.to_numpy(), few.to_numpy(), rtol=1e-9)

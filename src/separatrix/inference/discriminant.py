@@ -10,7 +10,8 @@ from scipy.special import chdtrc, fdtrc
 
 from separatrix.blocks.block import Floats, Ints
 from separatrix.blocks.moments import Moments, class_moments
-from separatrix.blocks.rank import nudged, restricted
+from separatrix.blocks.rank import nudged, restricted, well_conditioned
+from separatrix.blocks.rows import MappedRows
 from separatrix.gaussian.covariance import Factorised, factorise, spread_of
 from separatrix.gaussian.lda import Linear, LinearFit
 from separatrix.inference.records import BoxM, Canonical, Distance, Function, Matrix, Wilks, number
@@ -85,16 +86,20 @@ def _distances(subject: Subject, fit: LinearFit, terms: int | None) -> list[Dist
 
     F = (n - K - p + 1) / p  n_k n_l / (n_k + n_l)  (m_k - m_l)'W^-1 (m_k - m_l)
     """
-    labels, weight, found = subject.layout.labels, fit.moments.weight.tolist(), []
-    for a, b in combinations(range(len(labels)), 2):
-        squared = max(float((fit.score.coef[a] - fit.score.coef[b]) @ (fit.moments.mean[a] - fit.moments.mean[b])), 0)
-        f = df2 = p_value = None
-        if terms:
-            df2 = subject.weight - len(labels) - terms + 1
-            f = df2 / terms * weight[a] * weight[b] / (weight[a] + weight[b]) * squared / fit.divisor
-            p_value = number(fdtrc(terms, df2, f))
-        found.append(Distance(labels[a], labels[b], math.sqrt(squared), squared, f, terms, df2, p_value))
-    return found
+    labels, weight = subject.layout.labels, fit.moments.weight
+    first, second = np.triu_indices(len(labels), 1)
+    coef, mean = fit.score.coef, fit.moments.mean
+    squared = np.concatenate([np.vecdot(coef[k] - coef[k + 1 :], mean[k] - mean[k + 1 :]) for k in range(len(labels))])
+    squared = np.maximum(squared, 0.0)
+    rows = list(zip(combinations(labels, 2), squared.tolist(), strict=True))
+    if not terms:
+        return [Distance(*pair, math.sqrt(square), square, None, terms, None, None) for pair, square in rows]
+    df2 = subject.weight - len(labels) - terms + 1
+    fs = df2 / terms * weight[first] * weight[second] / (weight[first] + weight[second]) * squared / fit.divisor
+    return [
+        Distance(*pair, math.sqrt(square), square, f, terms, df2, number(p_value))
+        for (pair, square), f, p_value in zip(rows, fs.tolist(), fdtrc(terms, df2, fs).tolist(), strict=True)
+    ]
 
 
 def _wilks(subject: Subject, fit: LinearFit, terms: int) -> list[Wilks]:
@@ -122,7 +127,7 @@ def log_determinants(subject: Subject) -> tuple[Floats, int] | None:
 
     None where some class's covariance is singular.
     """
-    if subject.data.class_weights.min() <= 1:
+    if subject.data.class_weights.min() <= 1 or _outnumbered(subject):
         return None
 
     def covariances(moments: Moments) -> Floats:
@@ -135,6 +140,19 @@ def log_determinants(subject: Subject) -> tuple[Floats, int] | None:
         return None
     whitened = 0.0 if found.basis.whitener is None else 2 * np.log(found.basis.whitener.diagonal()).sum()
     return np.array([factor.log_det() for factor in found.factors]) - whitened, len(found.basis.kept)
+
+
+def _outnumbered(subject: Subject) -> bool:
+    """Whether as many terms as the smallest class has rows are plainly independent, which makes that class singular.
+
+    It spares a wide table a square matrix for each class.
+    """
+    rows, fewest = subject.rows, int(subject.data.class_weights.min())
+    if not subject.counts_rows or fewest > len(subject.layout.terms):
+        return False
+    terms = spread_of(class_moments(rows, "diagonal")).varying[:fewest]
+    scatter = class_moments(MappedRows(rows, lambda block: block.select(terms)), "pooled").total()
+    return len(terms) == fewest and well_conditioned(scatter) is not None
 
 
 def box_m(subject: Subject, log_dets: Floats, terms: int) -> BoxM:

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 from textwrap import fill
-from typing import Any
 
 import polars as pl
 from rich.cells import cell_len
 
-_MOST_ROWS = 120
+from separatrix.findings import counted
+
+_MOST_ROWS, _MOST_COLUMNS = 120, 25
 _LINE = 100  # characters of prose
 
 
@@ -34,39 +35,43 @@ def p_text(value: float) -> str:
     return "<1e-300" if value < 1e-300 else f"{value:.2g}" if value < 0.001 else f"{value:.4f}"
 
 
-def _cell(name: str, value: Any) -> str:
-    if value is None:
-        return "-"
-    if isinstance(value, float):
-        return p_text(value) if name.endswith("p_value") else figure(value)
+def _cells(column: pl.Series) -> list[str]:
+    """Its name and its first cells."""
+    text = (p_text if column.name.endswith("p_value") else figure) if column.dtype.is_float() else _words
+    return [
+        printable(column.name),
+        *("-" if value is None else text(value) for value in column.head(_MOST_ROWS).to_list()),
+    ]
+
+
+def _words(value: object) -> str:
     return printable(str(value))
 
 
 def _columns(table: pl.DataFrame) -> list[tuple[list[str], bool]]:
-    """Each column that holds anything, as its name and first cells, and whether it is of numbers."""
-    return [
-        (
-            [printable(column.name), *(_cell(column.name, value) for value in column[:_MOST_ROWS])],
-            column.dtype.is_numeric(),
-        )
-        for column in table.iter_columns()
-        if column.null_count() < table.height
-    ]
+    """The `_cells` of the first columns that hold anything, and whether they are numbers."""
+    first = table.get_columns()[:_MOST_COLUMNS]
+    return [(_cells(column), column.dtype.is_numeric()) for column in first if column.null_count() < table.height]
 
 
 def _lines(section: Section) -> list[str]:
-    hidden = 0 if section.table is None else section.table.height - _MOST_ROWS
-    return [*([f"... and {hidden:,} more rows."] if hidden > 0 else []), *map(printable, section.lines)]
+    rows, columns = (0, 0) if section.table is None else section.table.shape
+    hidden = {"more row": rows - _MOST_ROWS, "more column": columns - _MOST_COLUMNS}
+    cuts = [f"... and {counted(count, what)}." for what, count in hidden.items() if count > 0]
+    return [*cuts, *map(printable, section.lines)]
+
+
+def _padded(cells: list[str], numeric: bool) -> list[str]:
+    lengths = [*map(len if "".join(cells).isascii() else cell_len, cells)]
+    width = max(lengths)
+    gaps = [" " * (width - length) for length in lengths]
+    return [gap + cell if numeric else cell + gap for cell, gap in zip(cells, gaps, strict=True)]
 
 
 def as_text(sections: Sequence[Section]) -> str:
     parts = []
     for section in sections:
-        padded = []
-        for cells, numeric in [] if section.table is None else _columns(section.table):
-            width = max(map(cell_len, cells))
-            gaps = [" " * (width - cell_len(cell)) for cell in cells]
-            padded.append([gap + cell if numeric else cell + gap for cell, gap in zip(cells, gaps, strict=True)])
+        padded = [] if section.table is None else [_padded(*column) for column in _columns(section.table)]
         rows = ["  " + "  ".join(row).rstrip() for row in zip(*padded, strict=True)]
         prose = [fill(line, _LINE, initial_indent="  ", subsequent_indent="  ") for line in _lines(section)]
         parts.append("\n".join([printable(section.heading), *rows, *prose]))

@@ -165,9 +165,12 @@ def variance_inflation(subject: Subject, kept: Ints) -> list[Inflation]:
     scatter = restricted(class_moments(subject.rows, "pooled").total(), kept)
     found = nudged(scatter, 1e-16)
     inverse, columns = found.root.T @ found.root, [":".join(subject.layout.sources[term]) for term in kept]
-    whole = {}
-    for column in set(columns):
-        places = np.flatnonzero(np.array(columns) == column)
-        whole[column] = math.exp(sum(np.linalg.slogdet(restricted(part, places))[1] for part in (scatter, inverse)))
+    places: dict[str, list[int]] = {}
+    for place, column in enumerate(columns):
+        places.setdefault(column, []).append(place)
+    whole = {
+        column: math.exp(sum(np.linalg.slogdet(restricted(part, np.array(own)))[1] for part in (scatter, inverse)))
+        for column, own in places.items()
+    }
     rows = zip(subject.layout.names(kept), columns, found.inflation.tolist(), strict=True)
     return [Inflation(term, column, vif, whole[column]) for term, column, vif in rows]

@@ -9,8 +9,9 @@ from scipy.special import ndtr, ndtri
 from separatrix.blocks.block import Floats, Ints
 from separatrix.findings import DataError, counted, quoted
 from separatrix.inference.optimum import Optimum
-from separatrix.inference.sandwich import Sandwich, count_groups, lone_directions, robust_covariance
+from separatrix.inference.sandwich import Sandwich, lone_directions, robust_covariance
 from separatrix.inference.subject import Subject
+from separatrix.metrics.estimate import group_count
 
 Intervals = Literal["auto", "profile", "wald"]
 
@@ -147,7 +148,7 @@ def _robust(subject: Subject, optimum: Optimum, request: Request) -> Precision:
     covariance, rank = robust_covariance(subject, optimum, kind), optimum.theta.size
     errors, notes, lone = f"robust ({kind})", [], None
     if subject.data.groups is not None:
-        count = count_groups(subject.data.groups)
+        count = group_count(subject.data.groups)
         errors, rank = f"cluster-robust ({kind}, {counted(count, 'group')})", min(rank, count - 1)
         if count < _FEW_GROUPS:
             notes.append(f"With fewer than {_FEW_GROUPS} groups such errors tend to be too small.")

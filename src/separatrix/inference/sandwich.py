@@ -12,15 +12,12 @@ from separatrix.findings import DataError
 from separatrix.inference.influence import hats, left_out, residuals_of, variance_forms
 from separatrix.inference.optimum import Optimum
 from separatrix.inference.subject import Subject
+from separatrix.metrics.estimate import group_count
 
 Sandwich = Literal["HC0", "HC1", "HC3"]
 GroupSums = tuple[Ints, Floats]  # some groups, and the summed score of each
 
 _WHOLE = 1 - 1e-6  # of the sum of squares along a direction
-
-
-def count_groups(groups: Ints) -> int:
-    return int(np.count_nonzero(np.bincount(groups)))
 
 
 def robust_covariance(subject: Subject, optimum: Optimum, kind: Sandwich) -> Floats:
@@ -34,7 +31,7 @@ def robust_covariance(subject: Subject, optimum: Optimum, kind: Sandwich) -> Flo
         meat = _row_meat(optimum, counts_rows, variance_forms(optimum) if kind == "HC3" else None)
     elif kind == "HC3":
         raise DataError("Errors for groups come as 'HC0' or 'HC1'. Set robust to one of those, or leave out groups.")
-    elif (count := count_groups(groups)) < 2:
+    elif (count := group_count(groups)) < 2:
         raise DataError("Every row is in the same group, so there is no variation between groups. Leave groups out.")
     else:
         meat = _group_meat(optimum, groups) * (count / (count - 1))
