@@ -7,6 +7,7 @@ import pytest
 import separatrix as sx
 from tests.support.partitioned import as_dask, awkward, columns_of
 
+dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
 
@@ -98,3 +99,12 @@ def test_a_frame_is_scored_and_is_never_collected_unasked():
     assert fitted.score(X, y) == (fitted.predict(frame) == frame["y"].to_numpy()).mean()
     with pytest.raises(sx.DataError, match="rows in memory"):
         fitted.model_.predict(X)
+
+
+@pytest.mark.parametrize("role", ["y", "sample_weight", "offset"])
+def test_labels_weights_or_offsets_that_are_drawn_anew_are_refused(role):
+    rng, (X, y, _) = np.random.default_rng(0), as_dask(awkward("plain"), "array")
+    draws = iter(rng.integers(0, 2, (1_000, 100)) + 1.0)
+    fickle = y.map_blocks(lambda _: next(draws), meta=np.zeros(0), name=f"fickle-{role}")
+    with dask.config.set(scheduler="sync"), pytest.raises(sx.DataError, match="changed between two passes"):
+        sx.LogisticRegression().fit(X, **{"y": y, role: fickle})

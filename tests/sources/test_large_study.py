@@ -67,6 +67,7 @@ SPELLED = {
     .then(pl.format("x{}", ROW % 9))
     .otherwise((ROW * 37 % 97).cast(str))
     .alias("k"),
+    "a level like a marker, sorted": pl.when(ROW > 200).then(pl.lit("NA")).otherwise(pl.lit("EU")).alias("k"),
     "a unit": pl.format("{} kg", ROW * 37 % 97).alias("k"),
     "a name with spaces": (ROW % 7).alias(" k "),
     "ambiguous dates": pl.format("{}/{}/2020", ROW % 11 + 1, ROW % 12 + 1).alias("k"),
@@ -117,3 +118,43 @@ def test_files_may_code_a_category_differently(tmp_path, small_parts):
     frame[300:].cast({"kind": pl.Enum(levels)}).write_parquet(tmp_path / "1.parquet")
     found, expected = (sx.fit(data, "y", validate=False).model for data in (tmp_path, frame))
     np.testing.assert_allclose(found.predict_proba(frame), expected.predict_proba(frame), rtol=0, atol=1e-8)
+
+
+def long_table(count=3_000):
+    return pl.concat([awkward("plain", seed) for seed in range(count // 600)]).with_columns(row=pl.int_range(count))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_rare_class_is_made_up_in_the_sample(seed, tmp_path, small_parts):
+    frame = long_table().with_columns(y=(pl.col("row") % 120 == 7).cast(int)).drop("row")
+    frame.write_parquet(tmp_path / "t.parquet")
+    study = sx.fit(tmp_path / "t.parquet", "y", model="logistic", seed=seed, folds=3, repeats=1)
+    assert study.record.class_counts == [2_975, 25]
+    assert 310 < study.record.sample <= 320
+    assert [f.classes for f in study.findings if f.kind == "sampled_study"] == [("1",)]
+    assert "overstates their share" in methods(study.record)
+    expected = sx.LogisticRegression().fit(frame.drop("y"), frame["y"]).predict_proba(frame)
+    np.testing.assert_allclose(study.model.predict_proba(frame), expected, rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize("options", [{"weights": "w"}, {"missing": "drop"}])
+def test_a_label_of_unusable_rows_alone_is_no_class(options, tmp_path, shrink):
+    usable = pl.col("row") % 50 != 3
+    frame = long_table().with_columns(
+        y=pl.when(usable).then("y").otherwise(2), w=usable * 2, a=pl.when(usable).then("a")
+    )
+    frame.select("a", "c", "y", *["w"] * ("weights" in options)).write_parquet(path := tmp_path / "t.parquet")
+    whole = sx.fit(path, "y", validate=False, **options)
+    shrink()
+    parts = sx.fit(path, "y", validate=False, **options)
+    assert parts.record.class_counts == whole.record.class_counts
+    assert [f for f in parts.findings if f.kind in SAME] == [f for f in whole.findings if f.kind in SAME]
+    np.testing.assert_allclose(parts.model.score.coef, whole.model.score.coef, rtol=1e-8)
+
+
+@pytest.mark.parametrize(("column", "value"), [("a", np.inf), ("w", -1.0)])
+def test_an_error_in_the_sample_names_the_row_of_the_table(column, value, tmp_path, small_parts):
+    spoiled = pl.when(pl.col("row") >= 2_500).then(value).otherwise(column).alias(column)
+    long_table().with_columns(w=1.0).with_columns(spoiled).drop("row").write_parquet(tmp_path / "t.parquet")
+    with pytest.raises(sx.DataError, match=r"row 2,5\d\d"):
+        sx.fit(tmp_path / "t.parquet", "y", weights="w")

@@ -8,6 +8,7 @@ import pytest
 import separatrix as sx
 from separatrix.sources import chunks, stored
 from separatrix.tables import summary
+from separatrix.tables.read import Reading
 from tests.support.partitioned import as_files, awkward, columns_of
 
 
@@ -152,3 +153,30 @@ def test_mistakes_in_the_call(tmp_path):
     ]:
         with pytest.raises(sx.DataError, match=message):
             call()
+
+
+@pytest.mark.parametrize("label", ["Total", ""])
+def test_totals_below_a_long_file_are_left_out(label, tmp_path, small_parts):
+    frame = awkward("categories").select("kind", "a", "b", "y")
+    (path := tmp_path / "t.csv").write_text(frame.write_csv() + ",".join(map(str, [label, *frame[:, 1:].sum().row(0)])))
+    with sx.scan(path, "y") as rows:
+        found = sx.LDA().fit(rows)
+    assert [f.kind for f in found.findings_] == ["skipped_rows"]
+    np.testing.assert_allclose(found.coef_, sx.LDA().fit(frame.drop("y"), frame["y"]).coef_, rtol=1e-8)
+
+
+def test_the_last_rows_are_never_judged_alone(tmp_path, small_parts):
+    """By itself, a last row of 1.234 would be read with a decimal point."""
+    for count in range(540, 1_200, 7):
+        lines = ["a\ty", *(f"{1_000 + row},5\t{row % 2}" for row in range(count)), *["1.234\t1"] * 8]
+        (path := tmp_path / "t.tsv").write_text("\n".join(lines))
+        cells = pl.concat([chunk.loaded.frame for chunk in chunks.read_chunks(path, Reading())])["a"]
+        assert (len(cells), cells[-1]) == (count + 8, 1_234)
+
+
+def test_files_in_different_units_are_refused(tmp_path):
+    for unit in ("kg", "lb"):
+        awkward("plain").with_columns(pl.format("{} " + unit, "b")).write_csv(tmp_path / f"{unit}.csv")
+    with pytest.raises(sx.DataError, match="'b' mixes units"):
+        sx.scan(tmp_path, "y")
+    assert sx.LDA().fit(sx.scan(tmp_path, "y", ignore="b")).n_features_in_ == 2

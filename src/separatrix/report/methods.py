@@ -76,6 +76,8 @@ def _fitting(results: Results) -> Iterator[str]:
             f"Checks of the columns, tuning, validation and the tables used a seeded random sample of "
             f"{counted(results.sample, 'row')}, and only the final fit used them all."
         )
+        if rare := [label for f in results.findings if f.kind == "sampled_study" for label in f.classes]:
+            yield f"Further rows of {names(rare)} were added to that sample, which so overstates their share."
     if data.set_aside:
         yield f"We did not predict from {names(list(data.set_aside))}."
     if data.missing_cells:
@@ -138,7 +140,8 @@ def _reporting(results: Results) -> Iterator[str]:
         without = f", without {names(odds.basis.left_out)}" if odds.basis.left_out else ""
         kind = "Firth's bias-reduced" if odds.firth else "an unpenalised"
         rows = counted(odds.basis.rows, "complete row")
-        yield f"Odds ratios are from {kind} logistic regression on the {rows}{without}."
+        whose = "the" if results.sample is None else "the sample's"
+        yield f"Odds ratios are from {kind} logistic regression on {whose} {rows}{without}."
     if results.subgroups is not None:
         yield f"Performance was also measured within subgroups of {named(results.subgroups.column)}."
     yield f"The analysis used separatrix {results.version}."

@@ -7,7 +7,7 @@ import numpy as np
 
 from separatrix.findings import DataError
 from separatrix.sources.partitions import Piece
-from separatrix.tables.columns import as_levels
+from separatrix.tables.columns import Numbers, as_levels
 from separatrix.tables.labelled import check_lengths, checked_weights, usable_rows
 from separatrix.tables.left_out import LeftOut
 from separatrix.tables.summary import Summary, Tally, merge_summaries, merge_tallies, summarise, tally
@@ -65,7 +65,11 @@ def merge(name: str, a: Census, b: Census) -> Census:
 
 
 def stamp(piece: Piece) -> int:
-    """A checksum of the first rows' numbers, which tells a partition that was drawn or shuffled anew."""
-    table = piece.table
+    """A checksum of the first rows' numbers, classes, weights and offsets, which tells a partition drawn anew."""
+    table, first = piece.table, np.arange(min(piece.table.count, _STAMPED_ROWS))
     numeric = tuple(filter(table.is_numeric, table.names))
-    return zlib.crc32(table.numbers(numeric)(slice(0, min(table.count, _STAMPED_ROWS))).tobytes())
+    others = [column.take(first) for column in (piece.target, piece.weights, piece.offset) if column is not None]
+    cells = [
+        c.with_nan().tolist() if isinstance(c, Numbers) else c.values[c.codes[c.codes >= 0]].tolist() for c in others
+    ]
+    return zlib.crc32(table.numbers(numeric)(slice(0, len(first))).tobytes() + ascii(cells).encode())

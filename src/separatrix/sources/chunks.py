@@ -17,6 +17,7 @@ import polars as pl
 
 from separatrix.findings import DataError, Finding
 from separatrix.sources.partitions import located
+from separatrix.sources.totals import Totals
 from separatrix.tables.read import Loaded, Reading, read_table
 from separatrix.tables.reading.formats import read_grid
 from separatrix.tables.reading.request import Roles
@@ -121,17 +122,26 @@ def read_chunks(path: Path, reading: Reading, **roles: Any) -> Generator[Chunk, 
             grid = read_grid(small, reading, Roles(tuple(filter(None, named)), None, frozenset(), frozenset(), None))
         header = io.StringIO()
         csv.writer(header, delimiter=grid.separator or ",", lineterminator="\n").writerow(grid.header)
-        while (rows := _whole_rows(file, CHUNK_BYTES)) or not start:
+        totals = Totals()
+        for rows, last in _runs(file):
             with small.open("wb") as draft:
                 draft.writelines([above, rows])
             with located(place := rows_from(path, start)):
                 loaded = read_table(small, reading, **roles)
             small.unlink()  # and not overwritten, as the frame may still map it
-            yield Chunk(loaded, place, alone=False)
-            if not rows:
-                break
+            yield Chunk(totals.trimmed(loaded) if last else loaded, place, alone=False)
+            totals.add(loaded.frame)
             start += loaded.frame.height
             above, reading = header.getvalue().encode(), replace(reading, separator=grid.separator, skip_rows=0)
+
+
+def _runs(file: IO[Any]) -> Iterator[tuple[bytes, bool]]:
+    """Runs of whole rows, and whether each is the last. A last few rows, too few to judge types by, join the others."""
+    ahead, few, last = b"", CHUNK_BYTES // 8, False
+    while not last:
+        rows = ahead + _whole_rows(file, CHUNK_BYTES - few)
+        last = len(ahead := _whole_rows(file, few)) < few
+        yield rows + ahead * last, last
 
 
 def is_long_text(path: Path) -> bool:

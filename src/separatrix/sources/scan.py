@@ -15,7 +15,9 @@ from separatrix.sources.partitions import Partitions, Piece, located
 from separatrix.sources.stored import Part, Stored, store
 from separatrix.tables.frames import as_table
 from separatrix.tables.read import Reading
+from separatrix.tables.schema import Number, Schema
 from separatrix.tables.table import Table
+from separatrix.tables.units import with_units
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,6 +135,8 @@ def scan(
     names = tuple(name for name in dict.fromkeys(usual if chosen is None else chosen) if name not in ignore)
     if not names:
         raise DataError("No column is left to predict from. Check features and ignore.")
+    # This refuses a column whose parts are in different units.
+    with_units(Schema(tuple(Number(name, 0.0) for name in names), "fill", named=True), stored.findings)
     return Scan(stored, Roles(names, target, weights, offset), cache=cache)
 
 

@@ -127,6 +127,10 @@ def _made_missing(finding: Finding) -> bool:
     return finding.kind == "missing_marker" and " as missing. " in finding.message
 
 
+def _has_text(spelled: pl.Series) -> bool:
+    return spelled.dtype == pl.String and stripped(spelled).count() > 0
+
+
 def _with_text(loaded: Loaded, text: frozenset[str]) -> pl.DataFrame:
     """The frame with these columns as they were spelled, though this chunk alone would make them numbers."""
     frame = loaded.frame
@@ -185,7 +189,8 @@ class _Spool:
         frame = _with_text(chunk.loaded, self.text)
         self._match(file, frame.columns)
         for cells in frame:
-            if cells.count():
+            # A run of rows that all say NA may be missing numbers, or one level of text that is sorted.
+            if cells.count() or _has_text(chunk.loaded.spelled[cells.name]):
                 (self.textual if cells.dtype == pl.String else self.numeric).add(cells.name)
         self.dated.update(chunk.loaded.ambiguous_dates, (cells.name for cells in frame if cells.dtype.is_temporal()))
         for finding in chunk.findings:
@@ -198,5 +203,5 @@ class _Spool:
         if odd := sorted(set(names) ^ set(self.names)):
             raise DataError(
                 f"{str(file.path)!r} and {self.parts[-1].place} do not both have {quoted(odd)}. "
-                "Give files that all have the same columns, or a glob that leaves the others out."
+                "Give every file the same columns, each with a name, or a glob that leaves the others out."
             )

@@ -1,15 +1,17 @@
 """`fit` for a file too large to read whole: the study runs on a sample, and the chosen model on all the rows."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import msgspec
+import numpy as np
 import polars as pl
 
+from separatrix.blocks.block import Ints
 from separatrix.findings import DataError, Finding, counted, quoted
 from separatrix.fitting import Fit, Fitted, fit_parted, holdouts_of
 from separatrix.model.model import Model
@@ -28,11 +30,15 @@ from separatrix.study.options import Options
 from separatrix.study.outcome import Outcome, Refit
 from separatrix.study.prepare import Prepared, matched_labels
 from separatrix.study.source import Source, reader_keywords, reading_of
-from separatrix.tables.columns import as_levels
+from separatrix.tables.columns import Levels, as_levels, label_text
 from separatrix.tables.frames import as_table
+from separatrix.tables.labelled import checked_weights, usable_rows
 from separatrix.tables.limits import MOST_CLASSES
+from separatrix.tables.table import Table
+from separatrix.tables.terms import Missing
 
-_RARE_ROWS = 50  # of a class that the sample missed
+_LEAST_ROWS = 20  # of each class in the sample, so that every fold has some
+_PLACE = ""  # the column of each row's place among all. The reader leaves no other without a name
 
 
 @contextmanager
@@ -52,9 +58,29 @@ def opened(data: Any, options: Options) -> Iterator[tuple[Source, Refit | None]]
             whole = joined([part.read(names) for part in stored.parts])
             yield Source(as_table(whole), stored.findings, stored.ambiguous_dates), None
             return
-        sample = _sample(stored, options)
-        source = Source(as_table(sample), (_sampled(sample.height, stored), *stored.findings), stored.ambiguous_dates)
+        sample, rare = _sample(stored, options)
+        table = _Drawn(as_table(sample.drop(_PLACE)), sample[_PLACE].to_numpy())
+        source = Source(table, (_sampled(table.count, rows, rare), *stored.findings), stored.ambiguous_dates)
         yield source, partial(_refit, stored, options)
+
+
+class _Drawn(Table):
+    """A sample whose rows have, in messages, the numbers that they have in the whole table."""
+
+    __slots__ = ("_places",)
+
+    def __init__(self, table: Table, places: Ints) -> None:
+        super().__init__(table.names, table.count, table._load, table._matrix, table.named, table._index)
+        self._columns, self._places = table._columns, places
+
+    def row_number(self, row: int) -> int:
+        return 1 + int(self._places[super().row_number(row) - 1])
+
+    def take(self, rows: Ints) -> Table:
+        return _Drawn(super().take(rows), self._places)
+
+    def select(self, names: Sequence[str], renamed: Sequence[str] | None = None) -> Table:
+        return _Drawn(super().select(names, renamed), self._places)
 
 
 def _connected(address: str | None) -> Any:
@@ -70,33 +96,42 @@ def _connected(address: str | None) -> Any:
         raise DataError(f"No Dask scheduler answers at {address!r}. Check the address, and that it runs.") from error
 
 
-def _sample(stored: Stored, options: Options) -> pl.DataFrame:
-    """Rows at random, and the first few of any class that those lack."""
+def _sample(stored: Stored, options: Options) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    """Rows at random, made up with the first rows of any class that has too few, and the labels of those classes."""
     target, names = options.target, stored.header.names
-    reservoir, firsts = Reservoir(sample_rows(len(names)), options.seed), list[pl.DataFrame]()
-    seen: set[Any] = set()
+    usable = pl.col(target).is_not_null()
+    if options.weights in names:
+        usable &= pl.col(options.weights).cast(pl.Float64, strict=False).ne_missing(0)
+    early = usable & (usable.cum_sum().over(target) <= _LEAST_ROWS)
+    reservoir, spares, start = Reservoir(sample_rows(len(names)), options.seed), list[pl.DataFrame](), 0
+    many = False  # labels, which the study will refuse
     for part in stored.parts:
-        reservoir.add(frame := part.read(names))
-        if len(seen) <= MOST_CLASSES and (new := set(frame[target].drop_nulls().unique()) - seen):
-            seen |= new
-            if len(seen) <= MOST_CLASSES:
-                early = pl.int_range(pl.len()).over(target) < _RARE_ROWS
-                firsts.append(frame.filter(early & pl.col(target).is_in(list(new))))
-    sample = reservoir.frame()
-    if missed := seen - set(sample[target].unique()):
-        rare = [frame.filter(pl.Series([label in missed for label in frame[target]])) for frame in firsts]
-        sample = joined([sample, *rare])
-    return sample
+        frame = part.read(names).with_columns((pl.selectors.by_name(target) & pl.selectors.float()).fill_nan(None))
+        reservoir.add(frame := frame.with_columns(pl.int_range(start, start := start + part.count).alias(_PLACE)))
+        if not (many := many or frame[target].n_unique() > MOST_CLASSES):
+            spares = [joined([*spares, frame.filter(early)]).filter(early)]
+            many = spares[0][target].n_unique() > MOST_CLASSES
+    drawn = reservoir.frame()
+    if many:
+        return drawn, ()
+    both = joined([drawn, *spares]).unique(_PLACE, keep="first", maintain_order=True)
+    sample = both.filter(early | (pl.int_range(pl.len()) < drawn.height))
+    return sample.sort(_PLACE), tuple(map(label_text, sample[target][drawn.height :].unique().sort()))
 
 
-def _sampled(rows: int, stored: Stored) -> Finding:
+def _sampled(rows: int, given: int, rare: tuple[str, ...]) -> Finding:
     message = (
-        f"The table has {counted(sum(part.count for part in stored.parts), 'row')}, and was not read whole. The "
+        f"The table has {counted(given, 'row')}, and was not read whole. The "
         f"model is fitted to all of them. The columns were checked, the candidates tuned, compared and validated, "
         f"and the report's tables made, on a seeded sample of {rows:,}. For standard errors from all the rows, "
         "use sx.summarize on sx.scan."
     )
-    return Finding("sampled_study", message)
+    if rare:
+        message += (
+            f" Rows of {quoted(rare)} were added to the sample, which had under {_LEAST_ROWS}. Its performance and "
+            "calibration are for that mix of classes: for the table's own, use `separatrix evaluate` on new rows."
+        )
+    return Finding("sampled_study", message, classes=rare)
 
 
 def _refit(
@@ -106,15 +141,23 @@ def _refit(
     sample = prepared.data
     roles = Roles(sample.table.names, options.target, options.weights, None)
     scan = Scan(stored, roles, on_cluster=options.scheduler is not None)
-    rows = parted(Changed(scan, partial(_matched, model)), chosen.terms)
+    rows = parted(Changed(scan, partial(_matched, model, chosen.terms.missing)), chosen.terms)
     if rows.head.label_texts() != sample.label_texts():
         raise DataError(f"The rows' classes are not the sample's, {quoted(sample.label_texts())}. Check the target.")
     return fit_parted(chosen.method, rows, partial(holdouts_of, sample, chosen.terms, options.seed)), rows
 
 
-def _matched(model: Model, piece: Piece) -> Piece:
+def _matched(model: Model, missing: Missing, piece: Piece) -> Piece:
+    """A label that only unusable rows have is no class. Those rows take the first, and are still left out."""
     assert piece.target is not None
-    return replace(piece, target=matched_labels(piece.table, as_levels(piece.target), model))
+    table, labels = piece.table, as_levels(piece.target)
+    weights = None if piece.weights is None else checked_weights(table, piece.weights)
+    keep = usable_rows(table, labels, weights, missing)[0] if table.count else None
+    if keep is None:
+        return replace(piece, target=matched_labels(table, labels, model))
+    codes, kept = np.where(labels.missing(), -1, 0), np.flatnonzero(keep)
+    codes[kept] = matched_labels(table.take(kept), labels.take(kept), model).codes
+    return replace(piece, target=Levels(codes, model.classes))
 
 
 def counted_in_full(results: Results, outcome: Outcome) -> Results:
