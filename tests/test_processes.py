@@ -71,6 +71,24 @@ def test_an_error_ends_the_copies():
 
 
 @forks
+@pytest.mark.parametrize("hook", ["before", "after_in_parent"])
+def test_an_interrupt_during_the_fork_is_not_lost(hook):
+    found = python(f"""
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        os.register_at_fork({hook}=lambda: signal.raise_signal(signal.SIGINT))
+        try:
+            with ahead([int, partial(time.sleep, 1000)]):
+                print("went on")
+        except KeyboardInterrupt:
+            try:
+                os.wait()
+            except ChildProcessError:
+                print("none left")
+    """)
+    assert found == "none left\n"
+
+
+@forks
 def test_a_strange_thread_or_a_limit_on_threads_rules_forks_out():
     code = """
         import numpy

@@ -57,12 +57,30 @@ def ahead(tasks: Sequence[Callable[[], Result]], cells: int = 1) -> Iterator[lis
     work = _Work(tasks)
     gc.freeze()  # else each process searches the same objects for cycles, and copies their pages to do so
     try:
-        with suppress(OSError):  # the system has no room for another process
+        with _signals_held(), suppress(OSError):  # the system has no room for another process
             for _ in range(copies):
                 work.fork()
         yield [partial(work.result, place) for place in range(len(tasks))]
     finally:
         work.end()
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    """Python drops what a handler raises during a fork's hooks. A copy never leaves this block: its parent ends it.
+
+    A mask would not do, as another thread then takes the signal and this one still runs the handler.
+    """
+    held: list[int] = []
+    stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    handlers = {stop: signal.signal(stop, lambda number, _: held.append(number)) for stop in stops}
+    try:
+        yield
+    finally:
+        for stop, handler in handlers.items():
+            signal.signal(stop, handler)
+        for number in held:
+            signal.raise_signal(number)
 
 
 class _Work(Generic[Result]):
