@@ -1,5 +1,7 @@
 """Effects and errors on tables where the usual arithmetic gives confident nonsense."""
 
+import tracemalloc
+
 import numpy as np
 import polars as pl
 import pytest
@@ -8,6 +10,7 @@ from scipy.special import expit
 
 import separatrix as sx
 from separatrix.blocks import fold
+from separatrix.inference import marginal
 from tests.support.checks import assert_close
 
 RNG = np.random.default_rng(0)
@@ -104,3 +107,29 @@ def test_a_marginal_effect_is_the_slope_of_the_predictions_where_the_cell_is_pre
     high, low = (fitted.predict_proba(X.with_columns(pl.col("a") + by), offset=offset)[:, 1] for by in (1e-5, -1e-5))
     found = sx.summarize(fitted, X, Y, weights, offset).marginal_effects["estimate"][0]
     assert_close(found, (high - low) @ weights / (2e-5 * weights[present].sum()), rtol=1e-7)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("gap", [1.0, 1e-5])
+def test_plain_numbers_share_a_pass_and_get_the_effects_of_their_own(classes, gap, monkeypatch):
+    rng = np.random.default_rng(1)
+    X = np.column_stack([A, 100 * B + 1e4, 2 * A, A + gap * rng.normal(size=600), rng.normal(size=600)])
+    with pytest.warns(UserWarning, match="can be computed"):
+        summary = summary_of(X, y=rng.integers(classes, size=600), weights=rng.integers(1, 4, 600), intervals="wald")
+    analysis = summary.analysis
+    with monkeypatch.context() as patch:
+        patch.setattr(marginal._Averages, "slope", lambda *_: np.zeros((classes, 1)))  # only the copied column's
+        together = summary.marginal_effects
+    monkeypatch.setattr(marginal, "_straight_lines", lambda _: {})
+    alone = marginal.marginal_effects(analysis.subject, analysis.precision, None)
+    assert_close(together["estimate", "std_error"].to_numpy(), [(e.estimate, e.std_error) for e in alone], rtol=1e-7)
+
+
+def test_marginal_effects_without_errors_take_no_memory_for_pairs_of_classes():
+    X, y = np.column_stack([A, B, A * B > 0]), np.arange(600) % 200
+    summary = summary_of(X, sx.LDA(), y)
+    tracemalloc.start()
+    effects, peak = summary.marginal_effects, tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20 * 8 * 600 * 200
+    assert_close(effects["estimate"].to_numpy().reshape(3, 200).sum(axis=1), np.zeros(3), atol=1e-12)

@@ -87,7 +87,7 @@ class Linear(Gaussian):
                 return self._result(moments, spread, layout, found.solve(), found.distances(), 0.0, found.findings)
             singular = found
         pooled = moments.scatter[None] / divisor
-        target = spread.target(pooled[0].diagonal())
+        target = self.target(moments, spread)
         if self.shrinkage == "auto" or singular is not None:
             shares = auto_shrinkage(pooled, target, spread, np.ones(1), np.array([_dof(moments)]))
         else:
@@ -109,7 +109,7 @@ class Linear(Gaussian):
             residuals *= np.sqrt(block.weights)[:, None]
         pooled = moments.scatter.sum(axis=0) / divisor
         scale = np.zeros(len(pooled))
-        scale[spread.varying] = spread.target(pooled)[spread.varying] ** -0.5
+        scale[spread.varying] = self.target(moments, spread)[spread.varying] ** -0.5
         scaled = residuals * (scale / np.sqrt(divisor))
         gram = scaled @ scaled.T
         if self.shrinkage == "auto" or self.shrinkage == 0:

@@ -46,7 +46,7 @@ class Naive(Gaussian):
             numeric[terms] = False
         variances = moments.scatter / self.class_divisors(moments)[:, None]
         if (flat := spread.flat(variances) & numeric).any():
-            target = spread.target(moments.scatter.sum(axis=0) / self.pooled_divisor(moments))
+            target = self.target(moments, spread)
             variances = np.where(flat, target / (moments.weight[:, None] + 1), variances)
             remedy = (
                 "Such a class has no density there, so it got the variance that one more row, at a typical "

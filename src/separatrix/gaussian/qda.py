@@ -13,7 +13,6 @@ from separatrix.blocks.rows import Layout, Rows
 from separatrix.gaussian.covariance import (
     Factorised,
     Singular,
-    Spread,
     factorise,
     singular_finding,
     spread_of,
@@ -56,9 +55,6 @@ class Quadratic(Gaussian):
     def blended(self, pooling: float, moments: Moments) -> Floats:
         own = moments.scatter / self.class_divisors(moments)[:, None, None]
         return own if pooling == 0 else (1 - pooling) * own + pooling * self._pooled(moments)
-
-    def target(self, moments: Moments, spread: Spread) -> Floats:
-        return spread.target(moments.diagonals().sum(axis=0) / self.pooled_divisor(moments))
 
     def from_moments(self, moments: Moments, layout: Layout, rows: Rows | None) -> QuadraticFit:
         spread = spread_of(moments)

@@ -13,6 +13,7 @@ from separatrix.blocks.rank import well_conditioned
 from separatrix.blocks.rows import Layout, Rows
 from separatrix.findings import DataError, quoted
 from separatrix.fitting import Fit, Holdouts
+from separatrix.gaussian.covariance import Spread
 
 Divisor = Literal["ml", "unbiased"]
 Share = float | Literal["auto"]
@@ -70,6 +71,10 @@ class Gaussian:
         if self.divisor == "ml":
             return float(moments.weight.sum())
         return float(self._unbiased(moments.weight).sum()) or 1.0
+
+    def target(self, moments: Moments, spread: Spread) -> Floats:
+        """The variances to shrink towards, of shape (p,)."""
+        return spread.target(moments.diagonals().sum(axis=0) / self.pooled_divisor(moments))
 
     def class_divisors(self, moments: Moments) -> Floats:
         """n_k, or n_k - 1."""

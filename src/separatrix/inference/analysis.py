@@ -17,6 +17,7 @@ from separatrix.gaussian.least_squares import Indicators
 from separatrix.gaussian.spec import GaussianFit
 from separatrix.inference import discriminant, effects, hypotheses, marginal
 from separatrix.inference.coefficients import PENALISED_PROFILE, coefficient_table, refitted_coefficients
+from separatrix.inference.inflation import variance_inflation
 from separatrix.inference.influence import Influence, influence_of
 from separatrix.inference.optimum import Optimum, loss_of, optimum_of
 from separatrix.inference.parted import subject_of_parts
@@ -37,14 +38,13 @@ from separatrix.inference.records import (
     number,
 )
 from separatrix.inference.subject import Subject, require_same, require_same_sums, subject_of
-from separatrix.inference.wording import NOT_CONVERGED, is_shrunk, title, why_untested
+from separatrix.inference.wording import GAUSSIAN, NOT_CONVERGED, is_shrunk, title, why_untested
 from separatrix.logistic.method import Logistic
 from separatrix.logistic.plain import identify
 from separatrix.model.model import Model
 from separatrix.sources.parted import Parted
 from separatrix.tables.labelled import Labelled
 
-GAUSSIAN = ("lda", "qda", "naive-bayes")
 _QUICK = 3e8  # rows x parameters x tests, of which each takes about ten passes
 _MOST_FOR_BOX = 500  # terms
 
@@ -185,9 +185,9 @@ class Analysis:
         """None where the rows are too few for the terms. Collinear terms are left out, as in a plain fit."""
         rows = self.subject.rows
         if self.optimum is not None:
-            return effects.variance_inflation(self.subject, self.optimum.basis.kept)
+            return variance_inflation(self.subject, self.optimum.basis.kept)
         identified = identify(rows) if len(rows.layout.terms) < rows.count else None
-        return None if identified is None else effects.variance_inflation(self.subject, identified.problem.basis.kept)
+        return None if identified is None else variance_inflation(self.subject, identified.problem.basis.kept)
 
     @cached_property
     def influence(self) -> Influence | None:

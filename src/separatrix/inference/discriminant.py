@@ -147,7 +147,7 @@ def _outnumbered(subject: Subject) -> bool:
 
     It spares a wide table a square matrix for each class.
     """
-    rows, fewest = subject.rows, int(subject.data.class_weights.min())
+    rows, fewest = subject.rows, round(float(subject.data.class_weights.min()))
     if not subject.counts_rows or fewest > len(subject.layout.terms):
         return False
     terms = spread_of(class_moments(rows, "diagonal")).varying[:fewest]

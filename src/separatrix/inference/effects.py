@@ -8,13 +8,11 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logsumexp
 
-from separatrix.blocks.block import Block, Floats, Ints
-from separatrix.blocks.moments import class_moments
-from separatrix.blocks.rank import nudged, restricted
+from separatrix.blocks.block import Block, Floats
 from separatrix.inference.coefficients import PER_UNIT, comparisons, exponential
 from separatrix.inference.optimum import log_odds_coefficients, mean_offset
 from separatrix.inference.precision import Precision
-from separatrix.inference.records import Coefficient, EffectCurve, Inflation, OddsRatio
+from separatrix.inference.records import Coefficient, EffectCurve, OddsRatio
 from separatrix.inference.subject import Subject
 from separatrix.model.score import softmax
 from separatrix.tables.columns import Column, Levels, Numbers
@@ -158,19 +156,3 @@ def _between(
         OddsRatio(subject.tag(k), name, name, text, exponential(b), exponential(b - half), exponential(b + half))
         for k, b, half in zip(subject.events, estimates.tolist(), reach.tolist(), strict=True)
     ]
-
-
-def variance_inflation(subject: Subject, kept: Ints) -> list[Inflation]:
-    """With S the terms' scatter: S_jj (S^-1)_jj for a term, and det(S_cc) det((S^-1)_cc) for a column's terms c."""
-    scatter = restricted(class_moments(subject.rows, "pooled").total(), kept)
-    found = nudged(scatter, 1e-16)
-    inverse, columns = found.root.T @ found.root, [":".join(subject.layout.sources[term]) for term in kept]
-    places: dict[str, list[int]] = {}
-    for place, column in enumerate(columns):
-        places.setdefault(column, []).append(place)
-    whole = {
-        column: math.exp(sum(np.linalg.slogdet(restricted(part, np.array(own)))[1] for part in (scatter, inverse)))
-        for column, own in places.items()
-    }
-    rows = zip(subject.layout.names(kept), columns, found.inflation.tolist(), strict=True)
-    return [Inflation(term, column, vif, whole[column]) for term, column, vif in rows]

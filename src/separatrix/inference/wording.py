@@ -8,6 +8,7 @@ import numpy as np
 from separatrix.inference.precision import Request
 from separatrix.inference.subject import Subject
 
+GAUSSIAN = ("lda", "qda", "naive-bayes")
 NOT_CONVERGED = (
     "There are no p-values or intervals: the fit stopped short of its optimum. Check for extreme outliers and "
     "nearly identical columns."
@@ -27,7 +28,7 @@ def is_shrunk(settings: Mapping[str, Any]) -> bool:
 def title(subject: Subject) -> str:
     model, labels = subject.model, subject.layout.labels
     name = f"{_NAMES.get(model.method, 'Logistic regression')} of {model.target!r}"
-    if model.method in ("lda", "qda", "naive-bayes"):
+    if model.method in GAUSSIAN:
         return f"{name}: {len(labels)} classes"
     event = repr(labels[subject.events[0]]) if len(labels) == 2 else "each class"
     return f"{name}: {event} against {subject.baseline!r}"

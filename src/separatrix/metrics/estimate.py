@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from separatrix.blocks.block import Floats, Ints
+from separatrix.tables.labelled import fractional
 
 Z = 1.959963984540054
 
@@ -78,7 +79,7 @@ def group_count(groups: Ints) -> int:
 
 def independent_units(weights: Floats | None, groups: Ints | None) -> Ints | None:
     """The groups. Failing those, each row alone if a weight is fractional: such a weight counts no copies."""
-    if groups is None and weights is not None and (weights != np.rint(weights)).any():
+    if groups is None and weights is not None and fractional(weights):
         return np.arange(len(weights))
     return groups
 

@@ -10,6 +10,7 @@ from separatrix.metrics.estimate import Estimate, interval_error, p_value, stand
 from separatrix.metrics.means import mean_influence, merge_rows, share, share_among
 from separatrix.metrics.ranking import Ranking, rank
 from separatrix.metrics.smooth import lowess
+from separatrix.tables.labelled import fractional
 
 BINS = 10
 _EDGE = 2.0**-53  # the nearest that a double comes to 1; probabilities are held as far from 0
@@ -44,7 +45,7 @@ class Calibration(msgspec.Struct, frozen=True):
 def calibration(event: Mask, p: Floats, weights: Floats | None, groups: Ints | None) -> Calibration:
     ranking = rank(event, p, weights)
     x, events, counts = ranking.scores[::-1], ranking.events[::-1], (ranking.events + ranking.others)[::-1]
-    if weights is not None and (weights != np.rint(weights)).any():
+    if fractional(weights):
         events, counts = (values * len(p) / counts.sum() for values in (events, counts))
     at, fitted = lowess(x, events, counts)
     gaps = np.abs(np.interp(x, at, fitted) - x)

@@ -13,6 +13,7 @@ import numpy as np
 from separatrix.blocks.block import Floats, Ints
 from separatrix.blocks.fold import each, fold
 from separatrix.findings import DataError
+from separatrix.tables.labelled import fractional
 
 _RUN = 1 << 16  # rows
 
@@ -37,14 +38,20 @@ def make_folds(
     """
     if groups is not None:
         return Partition(_deal_groups(classes, weights, groups, count, rng), weights)
-    if weights is None or (weights % 1).any() or weights.max() == 1:
+    if weights is None or not stands_for_copies(weights):
         return Partition(_deal_rows(classes, count, rng), weights)
-    folds = []
-    for held in _deal_counts(classes, as_counts(weights), count, rng):
-        train, test = np.flatnonzero(weights > held), np.flatnonzero(held)
-        if len(test):
-            folds.append(Fold(train, (weights - held)[train], test, held[test].astype(np.float64)))
-    return folds
+    return [copies_held(weights, held) for held in _deal_counts(classes, as_counts(weights), count, rng) if held.any()]
+
+
+def stands_for_copies(weights: Floats) -> bool:
+    """Whether the weights are counts, some of which can be divided."""
+    return not fractional(weights) and bool(weights.max() > 1)
+
+
+def copies_held(weights: Floats, held: Ints) -> Fold:
+    """Test on that many of each row's copies, and train on the rest."""
+    train, test = np.flatnonzero(weights > held), np.flatnonzero(held)
+    return Fold(train, (weights - held)[train], test, held[test].astype(np.float64))
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,9 +10,18 @@ import numpy as np
 
 from separatrix.blocks.block import Floats, Ints
 from separatrix.findings import DataError
-from separatrix.splits.folds import Fold, Folds, Partition, as_counts, make_folds, whole_rows
+from separatrix.splits.folds import (
+    Fold,
+    Folds,
+    Partition,
+    as_counts,
+    copies_held,
+    make_folds,
+    stands_for_copies,
+    whole_rows,
+)
 from separatrix.splits.parts import shuffled_parts
-from separatrix.tables.labelled import Labelled
+from separatrix.tables.labelled import Labelled, fractional
 
 Kind = Literal["folds", "forward", "leave-one-out", "holdout", "given"]
 
@@ -51,7 +60,7 @@ def k_folds(data: Labelled, count: int, repeats: int, seed: int) -> Plan:
 
 def leave_one_out(data: Labelled) -> Plan:
     """Leave out each group or row in turn. Of a row with a whole-number weight, leave out one copy."""
-    if data.groups is not None or data.weights is None or (data.weights % 1).any():
+    if data.groups is not None or data.weights is None or fractional(data.weights):
         units = np.arange(len(data)) if data.groups is None else data.groups
         return Plan("leave-one-out", [Partition(units, data.weights)])
     return Plan("leave-one-out", [_OneCopyOut(data.weights)])
@@ -90,7 +99,7 @@ def in_parts(data: Labelled, shares: Sequence[float], seed: int) -> list[Fold]:
     `sx.split` cuts them when it stratifies by class.
     """
     weights = data.weights
-    copies = data.groups is None and weights is not None and not (weights % 1).any() and weights.max() > 1
+    copies = data.groups is None and weights is not None and stands_for_copies(weights)
     part_of = None if data.times is not None or copies else _parts_by_class(data, shares, seed)
     folds: list[Fold] = []
     for last in range(len(shares) - 1, 0, -1):
@@ -112,9 +121,7 @@ def in_parts(data: Labelled, shares: Sequence[float], seed: int) -> list[Fold]:
 
 def _copies_out(data: Labelled, share: float, rng: np.random.Generator) -> Fold:
     assert data.weights is not None
-    held = rng.binomial(as_counts(data.weights), share).astype(np.float64)
-    train, test = np.flatnonzero(data.weights > held), np.flatnonzero(held)
-    return Fold(train, (data.weights - held)[train], test, held[test])
+    return copies_held(data.weights, rng.binomial(as_counts(data.weights), share))
 
 
 def given(data: Labelled, pairs: Iterable[tuple[Any, Any]], count: int) -> Plan:
