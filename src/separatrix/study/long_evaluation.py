@@ -25,7 +25,7 @@ from separatrix.tables.labelled import checked_weights, usable_rows
 from separatrix.tables.left_out import LeftOut
 from separatrix.tables.table import Table
 
-MOST_SCORES = 1 << 23  # past this many, for rows times classes, performance too is measured on a sample
+MOST_SCORES = 1 << 22  # past this many, for rows times classes, performance too is measured on a sample
 _LEAST_ROWS = 20_000
 
 
