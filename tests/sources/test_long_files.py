@@ -110,13 +110,14 @@ def test_sampling_weights_do_not_narrow_the_intervals_on_new_rows(way, tmp_path,
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "kill"])
-def test_an_interrupted_fit_leaves_no_files(stop, tmp_path, scratch):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_an_interrupted_fit_leaves_no_files(name, tmp_path, scratch):
+    stop = signal.Signals[name]
     (folder := tmp_path / "visits").mkdir()
     as_files(awkward("categories"), folder, "csv")
     stopping = (
         "import signal, polars; from separatrix.cli import main; write = polars.DataFrame.write_ipc; "
-        "signal.signal(signal.SIGINT, signal.default_int_handler); "
+        "signal.signal(signal.SIGINT, signal.default_int_handler); signal.signal(signal.SIGHUP, signal.SIG_DFL); "
         f"polars.DataFrame.write_ipc = lambda *a, **k: (write(*a, **k), signal.raise_signal({stop:d})); main()"
     )
     words = [sys.executable, "-c", stopping, "fit", folder, "--target", "y", "--out", tmp_path / "out"]

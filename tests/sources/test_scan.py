@@ -180,3 +180,22 @@ def test_files_in_different_units_are_refused(tmp_path):
     with pytest.raises(sx.DataError, match="'b' mixes units"):
         sx.scan(tmp_path, "y")
     assert sx.LDA().fit(sx.scan(tmp_path, "y", ignore="b")).n_features_in_ == 2
+
+
+@pytest.mark.parametrize("levels", [("1.10", "1.1", "z"), ("NA", "EU", "US"), ("TRUE", "other", "x")])
+def test_the_model_types_the_text_that_it_predicts(levels, tmp_path, scratch):
+    frame = awkward("plain").with_columns(k=pl.Series(levels * 200))
+    fitted = sx.LDA().fit(frame.drop("y"), frame["y"])
+    new = frame.filter(k=levels[0]).with_columns(pl.when(pl.col("a") < 2).then("a"))
+    new.write_csv(tmp_path / "new.csv", null_value="NA")
+    with sx.scan(tmp_path / "new.csv") as rows:
+        np.testing.assert_allclose(fitted.predict_proba(rows), fitted.predict_proba(new), rtol=0, atol=1e-12)
+    assert not list(scratch.iterdir())
+
+
+def test_rows_that_get_no_prediction_are_reported(tmp_path):
+    frame = awkward("plain")
+    fitted = sx.LDA().fit(frame.drop("y"), frame["y"])
+    (tmp_path / "new.csv").write_text("a,b,c\n1,2,3\n,,\n4,5,6\n")
+    with pytest.warns(sx.FindingWarning, match="Left out row 2"):
+        assert len(fitted.predict(sx.scan(tmp_path / "new.csv"))) == 2

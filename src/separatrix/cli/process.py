@@ -18,8 +18,10 @@ def brief_process() -> Iterator[None]:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # the base-2 logarithm of the cycles that they wait
     # Imports make many objects that all live on. Searching them for cycles, as they load and at exit, is wasted.
     gc.set_threshold(200_000)
-    # A batch queue ends a job with this signal. Unwinding removes a long file's temporary copies.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # A batch queue or a closing terminal ends a job with these. Unwinding removes a long file's temporary copies.
+    for stop in signal.Signals:
+        if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) != signal.SIG_IGN:  # as under nohup
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
     allow_forks()
     try:
         yield

@@ -27,13 +27,6 @@ def decision(scores: Floats) -> Floats:
     return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
 
-def applied(
-    compute: Callable[[Any, Any], Any], X: Any, offset: Any, shape: tuple[int, ...], dtype: Any = np.float64
-) -> Any:
-    """compute(X, offset), whose rows have this shape and type. For a Dask collection the result is lazy."""
-    return by_partition(compute, X, offset, shape, dtype) if is_partitioned(X) else compute(X, offset)
-
-
 def held_table(X: Any) -> Table:
     if is_partitioned(X):
         raise DataError("This needs rows in memory, and not a scan or a Dask collection. Give it a sample.")
@@ -108,16 +101,24 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise DataError("Only LogisticRegression takes an offset. Leave it out of the scan.")
         return fit_model(self._method(parts.head), parts, parts.terms), parts.head
 
+    def _applied(
+        self, compute: Callable[[Any, Any], Any], X: Any, offset: Any, shape: tuple[int, ...], dtype: Any = np.float64
+    ) -> NDArray[Any]:
+        """compute(X, offset), whose rows have this shape and type. For a Dask collection the result is lazy."""
+        if is_partitioned(X):
+            compute = partial(by_partition, compute, self.model_.schema, shape=shape, dtype=dtype)
+        return compute(X, offset)  # type: ignore[no-any-return]
+
     def _classes(self, X: Any, offset: Any = None) -> NDArray[Any]:
         model = self._model()
-        return applied(model.predict, X, offset, (), model.classes.dtype)  # type: ignore[no-any-return]
+        return self._applied(model.predict, X, offset, (), model.classes.dtype)
 
     def _decisions(self, X: Any, offset: Any = None) -> Floats:
         count = len(self._model().classes)
-        return applied(partial(_decisions, self.model_), X, offset, () if count == 2 else (count,))  # type: ignore[no-any-return]
+        return self._applied(partial(_decisions, self.model_), X, offset, () if count == 2 else (count,))
 
     def _for_each_class(self, compute: Callable[[Any, Any], Floats], X: Any, offset: Any = None) -> Floats:
-        return applied(compute, X, offset, self.model_.classes.shape)  # type: ignore[no-any-return]
+        return self._applied(compute, X, offset, self.model_.classes.shape)
 
     def _labelled(
         self,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
 
 from separatrix.blocks.block import Floats
-from separatrix.estimators.base import LinearScore, Probabilistic, applied
+from separatrix.estimators.base import LinearScore, Probabilistic
 from separatrix.findings import DataError
 from separatrix.gaussian.batches import Batches, add_batch, fit_batches
 from separatrix.gaussian.lda import Linear, LinearFit
@@ -123,7 +123,7 @@ class LDA(TransformerMixin, _Gaussian, LinearScore):  # type: ignore[misc]
         """
         model = self._model()
         axes, origin, _ = self._fit.axes()
-        return applied(replace(model, score=Score(-(axes @ origin), axes)).scores, X, None, (len(axes),))  # type: ignore[no-any-return]
+        return self._applied(replace(model, score=Score(-(axes @ origin), axes)).scores, X, None, (len(axes),))
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
         return np.array([f"LD{axis + 1}" for axis in range(self.scalings_.shape[1])], dtype=object)

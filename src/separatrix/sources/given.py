@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from separatrix.findings import DataError
+from separatrix.findings import DataError, warn
 from separatrix.sources.partitions import Partitions
 from separatrix.tables.labelled import row_offsets
+from separatrix.tables.schema import Schema
 
 
 def is_partitioned(X: Any) -> bool:
@@ -24,7 +25,9 @@ def partitions_of(X: Any, y: Any, weights: Any, offset: Any = None) -> Partition
     return X
 
 
-def by_partition(compute: Callable[[Any, Any], Any], X: Any, offset: Any, shape: tuple[int, ...], dtype: Any) -> Any:
+def by_partition(
+    compute: Callable[[Any, Any], Any], schema: Schema, X: Any, offset: Any, shape: tuple[int, ...], dtype: Any
+) -> Any:
     """compute(rows, offset) for all partitions: one array for a scan, and a lazy array for a Dask collection."""
     if not isinstance(X, Partitions):
         from separatrix.sources.cluster import lazily
@@ -36,7 +39,9 @@ def by_partition(compute: Callable[[Any, Any], Any], X: Any, offset: Any, shape:
         offsets = None if piece.offset is None else row_offsets(piece.table, piece.offset)
         return [compute(piece.table, offsets) if piece.table.count else np.empty((0, *shape), dtype)]
 
-    return np.concatenate(X.fold(dict.fromkeys(range(len(X)), job), operator.iadd))
+    with X.typed_by(schema) as rows:
+        warn(finding for finding in rows.findings if finding.kind == "skipped_rows")
+        return np.concatenate(rows.fold(dict.fromkeys(range(len(rows)), job), operator.iadd))
 
 
 def _refuse_beside_scan(*columns: Any) -> None:

@@ -13,6 +13,7 @@ from separatrix.blocks.fold import Result
 from separatrix.blocks.rows import Merge
 from separatrix.findings import DataError, Finding
 from separatrix.tables.columns import Column
+from separatrix.tables.schema import Schema
 from separatrix.tables.table import Table
 
 
@@ -42,6 +43,11 @@ class Partitions(ABC):
 
         `merge` is associative, and may overwrite its first argument. `small` results may be held many at a time.
         """
+
+    @contextmanager
+    def typed_by(self, schema: Schema) -> Iterator["Partitions"]:
+        """The same rows for a model to predict. A source that guesses types lets the model's overrule its own."""
+        yield self
 
 
 class Changed(Partitions):

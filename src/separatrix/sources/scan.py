@@ -1,6 +1,7 @@
 """`sx.scan`: a table that stays on disk."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, Self
@@ -15,7 +16,7 @@ from separatrix.sources.partitions import Partitions, Piece, located
 from separatrix.sources.stored import Part, Stored, store
 from separatrix.tables.frames import as_table
 from separatrix.tables.read import Reading
-from separatrix.tables.schema import Number, Schema
+from separatrix.tables.schema import Category, Number, Schema
 from separatrix.tables.table import Table
 from separatrix.tables.units import with_units
 
@@ -39,8 +40,15 @@ class Roles:
 class Scan(Partitions):
     """Rows on disk, read one partition at a time. Temporary files go when it is closed or forgotten."""
 
-    def __init__(self, stored: Stored, roles: Roles, on_cluster: bool = False, cache: bool = True) -> None:
-        self._stored, self._roles = stored, roles
+    def __init__(
+        self,
+        stored: Stored,
+        roles: Roles,
+        on_cluster: bool = False,
+        cache: bool = True,
+        reread: Callable[..., Stored] | None = None,
+    ) -> None:
+        self._stored, self._roles, self._reread = stored, roles, reread
         self._decoded = Decoded()
         self._cache = cache and roles.target is not None  # rows with no target are only predicted, in one pass
         self._on_cluster, self._closed = on_cluster, False
@@ -74,6 +82,17 @@ class Scan(Partitions):
             return _run(part, roles, job)
         with located(part.place):
             return job(_piece(partial(self._decoded.table, number), roles))
+
+    @contextmanager
+    def typed_by(self, schema: Schema) -> Iterator[Partitions]:
+        """Text is parsed again for a model with categories: by themselves, the levels 1.10 and NA are not text."""
+        coded = schema.named and any(isinstance(column, Category) for column in schema.columns)
+        if self._reread is None or self._closed or not coded or all(part.encoded for part in self._stored.parts):
+            yield self
+            return
+        self._stored.check()
+        with Scan(self._reread(schema=schema), self._roles, cache=False) as typed:
+            yield typed
 
     def close(self) -> None:
         self._closed = True
@@ -126,7 +145,9 @@ def scan(
     ignore = _listed(ignore)
     chosen = None if features is None else _listed(features)
     others = [name for name in (target, weights, offset) if name is not None]
-    stored = store(files_of(source), Reading(**reading), target, [*others, *(chosen or ())], ignore)
+    files = [file.absolute() for file in files_of(source)]
+    read = partial(store, files, Reading(**reading), target, [*others, *(chosen or ())], ignore)
+    stored = read()
     for name in (*others, *(chosen or ()), *ignore):
         stored.header.require(name)
     if chosen is not None and target in chosen:
@@ -137,7 +158,7 @@ def scan(
         raise DataError("No column is left to predict from. Check features and ignore.")
     # This refuses a column whose parts are in different units.
     with_units(Schema(tuple(Number(name, 0.0) for name in names), "fill", named=True), stored.findings)
-    return Scan(stored, Roles(names, target, weights, offset), cache=cache)
+    return Scan(stored, Roles(names, target, weights, offset), cache=cache, reread=read)
 
 
 def _listed(names: Sequence[str]) -> list[str]:

@@ -15,6 +15,7 @@ from separatrix.sources.chunks import Chunk, parquet_chunk, parquet_rows, parque
 from separatrix.tables.read import Loaded, Reading
 from separatrix.tables.reading.header import column_names
 from separatrix.tables.reading.spelling import stripped
+from separatrix.tables.schema import Schema
 from separatrix.tables.table import Table
 
 
@@ -88,10 +89,12 @@ def store(
     ignored: Sequence[str],
     codes: Sequence[str] = (),
     declared: bool = True,
+    schema: Schema | None = None,
 ) -> Stored:
     """A column that reads as numbers in some chunks and as text in others is text, which costs a second parse.
 
     Parquet keeps the types and names that are `declared`. Otherwise they are `read_table`'s, as for the command.
+    A model's `schema` decides the types of its columns in text.
     """
     files, folder = [Seen.of(path) for path in paths], TemporaryDirectory(prefix="separatrix-")
     try:
@@ -99,7 +102,7 @@ def store(
         earlier: list[Finding] = []
         dated: set[str] = set()
         while True:
-            roles = {"target": target, "text": {*text, *codes}, "wanted": wanted, "ignored": ignored}
+            roles = {"target": target, "text": {*text, *codes}, "wanted": wanted, "ignored": ignored, "schema": schema}
             spool = _Spool(Path(folder.name), reading, roles, frozenset(text))
             for file in files:
                 with file.unchanged():
@@ -112,7 +115,7 @@ def store(
     except BaseException:
         folder.cleanup()
         raise
-    markers = () if reading.na else tuple(sorted(spool.markers))
+    markers = () if reading.na or schema is not None else tuple(sorted(spool.markers))
     parts = [part if declared and part.encoded else replace(part, markers=markers) for part in spool.parts]
     findings = dict.fromkeys([*earlier, *(f for f in spool.findings.values() if not _overruled(f, markers))])
     header = Table(spool.names or (), 0, None)
