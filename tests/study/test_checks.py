@@ -137,3 +137,13 @@ def test_past_a_limit_the_refusal_names_the_way_out(estimator, X, words):
 
 def test_the_curves_that_fit_adds_raise_no_alarm_of_few_events():
     assert sx.fit(table("iris"), target="Species", model="splines", validate=False).findings == []
+
+
+@pytest.mark.parametrize(("name", "form"), [("bottle", "B{}".format), ("specimen", int), ("sample", "S{}".format)])
+def test_replicates_share_a_fold(name, form):
+    rng, owner = np.random.default_rng(0), np.repeat(np.arange(36), 3)
+    frame = pl.DataFrame(rng.normal(size=(36, 40))[owner] + rng.normal(0, 0.1, (108, 40)))
+    frame = frame.with_columns(pl.Series(name, [form(j) for j in owner]), y=owner % 3)
+    study, findings = found(frame)
+    assert ("identifier", name) in findings
+    assert study.results["performance"] == found(frame, groups=name)[0].results["performance"]

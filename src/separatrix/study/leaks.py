@@ -11,6 +11,7 @@ from separatrix.tables.labelled import Labelled
 _CHANCE = 1e-6  # that any of a table's columns is named by luck
 _MOST_CODES = 20  # so few whole numbers may be codes, whose order means nothing
 _FIRST_LOOK = 2_000  # rows: nearly every honest column shows an overlap among so few
+_LEAST_SUBJECTS = 10
 
 
 def leaking_columns(data: Labelled, names: tuple[str, ...]) -> tuple[str, ...]:
@@ -27,6 +28,12 @@ def leaking_columns(data: Labelled, names: tuple[str, ...]) -> tuple[str, ...]:
         if _log_chance(column := data.table.column(name), data.classes) < math.inf
         and _log_chance(column.take(one_each), data.classes[one_each]) < math.log(_CHANCE / len(names))
     )
+
+
+def names_replicates(column: Column) -> bool:
+    """Whether a leak has many values with few rows each, as the names of specimens measured several times do."""
+    sizes = np.bincount(as_levels(column).codes + 1)[1:]
+    return bool(np.median(sizes[sizes > 0]) > 1 and sizes.max() * _LEAST_SUBJECTS <= sizes.sum())
 
 
 def _log_chance(column: Column, classes: Ints) -> float:

@@ -11,7 +11,7 @@ from separatrix.splits.times import in_time_order
 from separatrix.study.checks import copied_rows, copies_finding, single_cases_finding, weighs_single_cases
 from separatrix.study.columns import choose_columns, set_aside
 from separatrix.study.identifiers import names_a_counter
-from separatrix.study.leaks import leaking_columns
+from separatrix.study.leaks import leaking_columns, names_replicates
 from separatrix.study.options import Options
 from separatrix.study.source import Source
 from separatrix.tables.columns import Column, Levels, Numbers, as_levels, label_text, level_text
@@ -61,7 +61,12 @@ def prepare(source: Source, options: Options) -> Prepared:
     data = rows_with(features, "fill")  # a leak may lie in which cells are missing
     _refuse_measurement(data, options)
     if (leaks := leaking_columns(data, columns.doubted)) or options.missing == "drop":
-        findings += set_aside((name, "leak") for name in leaks)
+        reasons = dict.fromkeys(leaks, "leak")
+        replicated = (name for name in leaks if not table.is_numeric(name) and names_replicates(table.column(name)))
+        if options.validate and columns.groups is None and (subject := next(replicated, None)):
+            columns = replace(columns, groups=subject, identifiers=(*columns.identifiers, subject))
+            reasons[subject] = "group"
+        findings += set_aside(reasons.items())
         data = rows_with(features := tuple(name for name in features if name not in leaks), options.missing)
     findings += data.findings
     if options.validate:
