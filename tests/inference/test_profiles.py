@@ -10,7 +10,6 @@ import separatrix as sx
 from separatrix.inference import precision, profile, searches, trials, valleys
 from separatrix.inference.series import series_of
 from tests.support.checks import assert_close
-from tests.support.tables import reference
 
 
 def table(rows, columns, signal, classes=2, seed=0):
@@ -150,12 +149,13 @@ def test_under_heavy_counts_each_profile_is_walds(classes):
     assert_close(np.array([estimate - lower, upper - estimate]) / error, np.full((2, len(error)), 1.96), rtol=2e-3)
 
 
-def test_setosas_upper_end_lies_in_a_second_valley_beyond_the_references():
+def test_under_complete_separation_the_summary_warns_of_the_further_valley_that_setosa_has():
     X, y = load_iris(return_X_y=True)
     X, y = X[:, :2], (y == 0).astype(int)
-    found = summary_of(X, y).coefficients
-    best, near = found["estimate"].to_numpy(), reference("r_firth")["cases"]["iris_setosa"]["profile_ci"][2][1]
-    rises = [twice_the_rise(X, y, True, best, 2, end, scattered=True) for end in (near, found["upper"][2])]
+    summary = summary_of(X, y)
+    best, upper = summary.coefficients["estimate"].to_numpy(), summary.coefficients["upper"][2]
+    assert "further valley" in " ".join(summary.notes)
+    rises = [twice_the_rise(X, y, True, best, 2, end, scattered=True) for end in (upper, 25.741368)]
     assert rises == pytest.approx([3.47436, ndtri(0.975) ** 2], abs=1e-5)
 
 

@@ -128,10 +128,7 @@ def test_firth(name):
     summary = summary_of(rows, firth=True)
     table = summary.coefficients
     assert_close(values(summary, rows, case["terms"], "estimate", "std_error").T, [case["coef"], case["se"]], rtol=1e-6)
-    ends = np.array(case["profile_ci"])
-    if name == "iris_setosa":  # the reference stops in the nearer of two valleys, as test_profiles.py shows
-        ends[2, 1] = 25.741368
-    assert_close(values(summary, rows, case["terms"], "lower", "upper"), ends, rtol=1e-6)
+    assert_close(values(summary, rows, case["terms"], "lower", "upper"), case["profile_ci"], rtol=1e-6)
     assert_close(summary.goodness.penalised_log_likelihood, case["penalised_loglik"], rtol=1e-6)
     assert (table["p_value"] < 0.05).to_list() == (table["lower"] * table["upper"] > 0).to_list()
 

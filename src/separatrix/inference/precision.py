@@ -93,8 +93,9 @@ def precision_of(subject: Subject, optimum: Optimum, request: Request) -> Precis
     size, level = optimum.theta.size, f"{100 * request.level:g}%"
     work = subject.rows.count * size * (size**2 + 1_000)
     profiled: Ints = np.arange(size)
-    thin = _thin(subject, optimum) if optimum.firth and request.intervals == "auto" else profiled[:0]
-    too_thin = len(thin) > _FEW_THIN and len(thin) * size**2 * (subject.rows.count + 10 * size) > _MOST_THIN_WORK
+    thin = _thin(subject, optimum) if optimum.firth and request.intervals != "wald" else profiled[:0]
+    thin_work = len(thin) * size**2 * (subject.rows.count + 10 * size)
+    too_thin = request.intervals == "auto" and len(thin) > _FEW_THIN and thin_work > _MOST_THIN_WORK
     if request.intervals == "wald":
         profiled, note = profiled[:0], f"Intervals are {level} Wald intervals."
     elif request.intervals == "auto" and work > (_SMALL_FOR_FIRTH if optimum.firth else _SMALL):
@@ -105,6 +106,8 @@ def precision_of(subject: Subject, optimum: Optimum, request: Request) -> Precis
         note = f"Intervals are {level} Wald intervals, as so many terms separate. intervals='profile' takes longer."
     elif optimum.firth:
         note = f"Intervals are {level} penalised profile intervals, and p-values penalised likelihood-ratio tests."
+        if len(thin):
+            note += " Where few rows determine a term, its profile may have a further valley, beyond the interval."
     else:
         note = f"Intervals are {level} profile-likelihood intervals, and the coefficients' p-values Wald tests."
     if optimum.firth and not len(profiled):

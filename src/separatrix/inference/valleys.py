@@ -2,6 +2,7 @@
 
 The determinant of the information is a sum over sets of rows, and each set that can dominate it may make a valley.
 They are too many to list. So searches share the points that they pass, and on a small table scouts look for more.
+Under complete separation they do not: valleys then abound, and the accepted ends are those that logistf's search finds.
 """
 
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from separatrix.blocks.block import Floats, Ints, Mask
 from separatrix.inference.optimum import Optimum
 from separatrix.inference.searches import Found, search
 from separatrix.inference.trials import Evaluate
+from separatrix.logistic.minimise import newton
+from separatrix.logistic.separation import classifies_all
 
 _MOST_RESTARTS = 8
 _CLEARLY = 1e-3  # standard errors past an end, or below a statistic
@@ -41,12 +44,17 @@ class Valleys:
         from_zero = np.flatnonzero(~self.is_end & (found.rough | ~like_walds(found.result, wald)))
         results, rng = self._restarted(found.result, found, from_zero), np.random.default_rng(0)
         small = self.optimum.likelihood.rows.count * self.optimum.theta.size**2 <= _MOST_SCOUTED
-        if small and (self._reaches(results) > _LOPSIDED * self.critical).any():
+        if small and (self._reaches(results) > _LOPSIDED * self.critical).any() and not self._wholly_separated():
             for _ in range(_MOST_WAVES):
                 before, results = results, self._restarted(results, self._scouts(results, rng), from_zero[:0])
                 if not (np.abs(results - before) > _CLEARLY).any():
                     break
         return results
+
+    def _wholly_separated(self) -> bool:
+        likelihood = self.optimum.likelihood
+        stop = newton(likelihood, likelihood.at(self.optimum.theta, curved=True), 1e-8 * self.optimum.unit, 1, 14)
+        return classifies_all(likelihood, stop.theta)
 
     def _reaches(self, results: Floats) -> Floats:
         """How many standard errors each end lies from the optimum."""
