@@ -33,6 +33,22 @@ def words_in_code(text):
     return set(re.findall(r"\w+", " ".join(pieces)))
 
 
+def anchors(path):
+    headings = re.findall(r"^#+ (.+)$", FENCED.sub("", path.read_text("utf-8")), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_and_anchor_leads_somewhere():
+    broken = []
+    for page in (*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")):
+        for link in re.findall(r"\]\((?!https?:)(.+?)\)", FENCED.sub("", page.read_text("utf-8"))):
+            name, _, anchor = link.partition("#")
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {link}")
+    assert broken == []
+
+
 def test_the_page_of_findings_has_just_the_kinds_in_the_source():
     kinds = {kind for kind, _ in _REASONS.values()}
     for path in (ROOT / "src").rglob("*.py"):
