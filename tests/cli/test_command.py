@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -160,3 +161,17 @@ def test_the_verdict_names_the_best_linear_model_when_a_quadratic_one_wins(data,
     words = ("fit", data, "--target", "outcome", "--folds", 3, "--repeats", 1, "--no-report", "--model", "lda")
     assert "the best linear model is --model lda" in run(*words, "--model", "naive-bayes").stdout
     assert "best linear" not in run(*words).stdout
+
+
+def test_an_ascii_locale_spells_out_names_in_messages_and_leaves_csv_and_sql_exact(data, frame):
+    frame.with_columns(pl.col("outcome").replace("ill", "fièvre")).write_csv(data)
+
+    def printed(*words):
+        command = [sys.executable, "-c", "from separatrix.cli import main; main()", *words]
+        env = os.environ | {"PYTHONIOENCODING": "ascii"}
+        return subprocess.run(command, env=env, capture_output=True, check=True).stdout
+
+    assert rb"fi\xe8vre" in printed("fit", data, "--target", "outcome", "--model", "lda", "--no-validate")
+    run("predict", "ward-separatrix", data, "--out", "p.csv")
+    assert printed("predict", "ward-separatrix", data) == Path("p.csv").read_bytes()
+    assert "'fièvre'".encode() in printed("export", "ward-separatrix", "--to", "sqlite")

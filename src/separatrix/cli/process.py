@@ -1,6 +1,7 @@
 """Sparing the command's process the waste of starting and ending."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -22,6 +23,9 @@ def brief_process() -> Iterator[None]:
     for stop in signal.Signals:
         if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) != signal.SIG_IGN:  # as under nohup
             signal.signal(stop, lambda number, _: sys.exit(128 + number))
+    # Messages spell out what the locale cannot encode. CSV and SQL go to the buffer, as UTF-8, and so stay exact.
+    if isinstance(sys.stdout, io.TextIOWrapper):  # it is None if closed
+        sys.stdout.reconfigure(errors="backslashreplace")
     allow_forks()
     try:
         yield
