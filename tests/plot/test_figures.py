@@ -155,6 +155,8 @@ def test_wrong_models_are_refused():
         ("one_feature", (wide, X, y), "one numeric feature"),
         ("descent_path", (wide, X, y), "two parameters"),
         ("discriminants", (wide, X, y), "no discriminant axes"),
+        ("discriminants", (sx.LDA().fit(X, y).model_, X, y), "Give a fitted LDA estimator itself"),
+        ("ellipses", (sx.LDA().fit(X, y).model_, X, y), "NaiveBayes estimator itself"),
         ("descent", (sx.LDA().fit(X, y),), "no record of a descent"),
         ("probabilities", (sx.LeastSquares().fit(X, y), X, y), "scores, not probabilities"),
         ("regions", (sx.LDA().fit(X[:, :1], y), X, y), "plot.one_feature"),

@@ -134,6 +134,7 @@ def test_the_permutation_test_moves_whole_groups_when_they_share_a_label():
         test = sx.permutation_test(sx.LDA(), X, subject % 2, permutations=9, groups=subject)
         p_values.append(test.p_value)
     assert test.moved == "groups"
+    assert repr(test).endswith(f"p_value {test.p_value:g}, from 9 permutations of groups>")
     assert 0.3 < np.mean(p_values) < 0.8
 
 

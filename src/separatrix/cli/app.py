@@ -11,7 +11,6 @@ from separatrix import __version__
 from separatrix.cli import options as o
 from separatrix.cli.process import importing_while_reading
 from separatrix.cli.terminal import mistakes, progress_bar, show_findings
-from separatrix.findings import DataError
 
 if TYPE_CHECKING:
     from separatrix.tables.read import Reading
@@ -110,7 +109,7 @@ def predict(
 
     with mistakes():
         reading = _reading(context)
-    run_predict(model, data, reading, out, keep, reasons)
+    run_predict(model, data, reading, out, keep or (), reasons)
 
 
 @app.command()
@@ -165,8 +164,7 @@ def _fit(data: Any, out: Path, keywords: dict[str, Any]) -> None:
     from separatrix.study.source import whole_source
 
     options = options_from(keywords)
-    if out.exists() and not out.is_dir():
-        raise DataError(f"--out must be a folder, and {str(out)!r} is a file.")
+    o.check_folder(out)
     with importing_while_reading("separatrix.cli.verdict"):
         source = whole_source(data, options)
     from separatrix.cli.verdict import show_verdict

@@ -3,11 +3,11 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from separatrix.cli.options import default_folder
-from separatrix.cli.terminal import console, literal, mistakes, show_findings
+from separatrix.cli.options import check_folder, default_folder
+from separatrix.cli.terminal import console, literal, mistakes, show_findings, show_written
 from separatrix.cli.verdict import show_performance
 from separatrix.files import PathLike
-from separatrix.findings import DataError, counted
+from separatrix.findings import counted
 from separatrix.metrics.reliability import Calibration
 from separatrix.model.model import load
 from separatrix.report.prose import on_drift, on_subgroups
@@ -29,8 +29,7 @@ def run_evaluate(
     """The whole `evaluate` command. The default folder is <DATA's stem>-evaluation."""
     folder = out or default_folder(Path(data), "evaluation")
     with mistakes():
-        if folder.exists() and not folder.is_dir():
-            raise DataError(f"--out must be a folder, and {str(folder)!r} is a file.")
+        check_folder(folder)
         model = load(model_path)
     with mistakes(data):
         found = examine(
@@ -40,7 +39,7 @@ def run_evaluate(
         written = found.save(folder)
     show_findings(found.findings)
     _show(found.record)
-    console().print(literal(f"Wrote {', '.join(path.name for path in written)} to {folder}"), soft_wrap=True)
+    show_written(written)
 
 
 def _show(record: Results) -> None:

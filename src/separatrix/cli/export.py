@@ -13,9 +13,7 @@ from separatrix.findings import DataError, suggestion
 from separatrix.model.model import load
 
 
-def run_export(
-    model_path: PathLike, to: str, table: str | None, keep: Sequence[str] | None, reasons: int | None, out: Path | None
-) -> None:
+def run_export(model_path: PathLike, to: str, table: str, keep: Sequence[str], reasons: int, out: Path | None) -> None:
     """The whole `export` command. Without `out`, the result goes to standard output."""
     with mistakes():
         if to not in (targets := [*ENGINES, "onnx"]):
@@ -23,9 +21,8 @@ def run_export(
         model = load(model_path)
         if out is not None and out.resolve() in (Path(model_path).resolve(), Path(model_path, "model.json").resolve()):
             raise DataError(f"--out would overwrite the model {str(out)!r}. Choose another file.")
-        table = "data" if table is None else table
         if to != "onnx":
-            content = f"{to_sql(model, to, table, keep or (), reasons or 0)}\n".encode()
+            content = f"{to_sql(model, to, table, keep, reasons)}\n".encode()
         elif keep or reasons or table != "data":
             raise DataError("--table, --keep and --reasons are for SQL. Leave them out to export to ONNX.")
         elif out is None and sys.stdout.isatty():

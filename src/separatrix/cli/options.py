@@ -5,6 +5,13 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from separatrix.findings import DataError
+
+
+def check_folder(out: Path) -> None:
+    if out.exists() and not out.is_dir():
+        raise DataError(f"--out must be a folder, and {str(out)!r} is a file.")
+
 
 def default_folder(data: Path, ending: str) -> Path:
     from separatrix.sources.listing import is_many

@@ -1,6 +1,5 @@
 """What `predict` writes."""
 
-import io
 import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -12,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from separatrix.blocks.block import Floats
-from separatrix.cli.predict_long import Predict, csv_pieces, spool, write_spooled
+from separatrix.cli.predict_long import Predict, csv_bytes, csv_pieces, spool, write_spooled
 from separatrix.cli.terminal import literal, mistakes, show_findings
 from separatrix.files import PathLike
 from separatrix.findings import DataError, Finding, quoted
@@ -23,11 +22,11 @@ from separatrix.sources.chunks import Chunk
 from separatrix.sources.listing import files_of, is_many
 from separatrix.sources.streaming import is_large, stream
 from separatrix.tables.read import Loaded, Reading, read_table
-from separatrix.tables.write import write_csv, write_frame, writer_for
+from separatrix.tables.write import write_frame, writer_for
 
 
 def run_predict(
-    model_path: PathLike, data: PathLike, reading: Reading, out: Path | None, keep: Sequence[str] | None, reasons: int
+    model_path: PathLike, data: PathLike, reading: Reading, out: Path | None, keep: Sequence[str], reasons: int
 ) -> None:
     """The whole `predict` command."""
     with mistakes():
@@ -40,19 +39,18 @@ def run_predict(
         if out is not None and out.resolve() in (Path(file).resolve() for file in (*inputs, model_path)):
             raise DataError(f"--out would overwrite the input {str(out)!r}. Choose another file.")
         kept = keep or model.identifiers
-        roles: dict[str, Any] = {"text": kept, "schema": model.schema, "wanted": keep or (), "ignored": kept}
+        roles: dict[str, Any] = {"text": kept, "schema": model.schema, "wanted": keep, "ignored": kept}
         if is_large(data):
-            predict = partial(predictions, model, keep=keep or (), reasons=reasons)
+            predict = partial(predictions, model, keep=keep, reasons=reasons)
             with stream(Path(data), reading, **roles) as chunks:
                 _predict_long(chunks, predict, out)
             return
         loaded = read_table(data, reading, **roles)
-        frame, findings = predictions(model, loaded, keep or (), reasons)
+        frame, findings = predictions(model, loaded, keep, reasons)
         show_findings([*loaded.findings, *findings])
     with mistakes():
         if out is None:
-            write_csv(frame, content := io.BytesIO())
-            _print(content.getvalue())
+            _print(csv_bytes(frame))
         else:
             write_frame(frame, out)
 
@@ -71,17 +69,15 @@ def _predict_long(chunks: Iterator[Chunk], predict: Predict, out: Path | None) -
 def _print(content: bytes) -> None:
     """CSV in UTF-8 whatever the locale. Only on a terminal are control codes spelled out."""
     if sys.stdout.isatty():
-        print("\n".join(literal(line).plain for line in content.decode().split("\n")), end="")
-    else:
-        sys.stdout.buffer.write(content)
+        content = "\n".join(literal(line).plain for line in content.decode().split("\n")).encode()
+    sys.stdout.buffer.write(content)
 
 
 def predictions(model: Model, loaded: Loaded, keep: Sequence[str], reasons: int) -> tuple[pl.DataFrame, list[Finding]]:
     """One row for each of the table's: the kept columns, `predicted`, each class's probability, and the reasons."""
     table = loaded.table
     kept = [table.require(name) for name in dict.fromkeys(keep)] or [n for n in model.identifiers if n in table.names]
-    prefix = "p" if model.probabilistic else "score"
-    added = ["predicted", *(f"{prefix}_{name}" for name in model.class_names)]
+    added = ["predicted", *model.class_headings]
     if clashing := [name for name in kept if name in (*added, *reason_headings(reasons))]:
         raise DataError(f"Cannot keep {quoted(clashing)}: the predictions have a column of that name. Rename it.")
 

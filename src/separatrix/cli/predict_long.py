@@ -35,15 +35,15 @@ def spool(chunks: Iterator[Chunk], predict: Predict, folder: Path) -> tuple[list
     return files, first_of_each(findings)
 
 
+def csv_bytes(frame: pl.DataFrame) -> bytes:
+    write_csv(frame, content := io.BytesIO())
+    return content.getvalue()
+
+
 def csv_pieces(files: Sequence[Path]) -> Iterator[bytes]:
     """The predictions as CSV, with one header."""
-
-    def text(frame: pl.DataFrame) -> bytes:
-        write_csv(frame, content := io.BytesIO())
-        return content.getvalue()
-
     for place, frame in enumerate(map(pl.read_ipc, files)):
-        yield text(frame)[len(text(frame.clear())) if place else 0 :]
+        yield csv_bytes(frame)[len(csv_bytes(frame.clear())) if place else 0 :]
 
 
 def write_spooled(files: Sequence[Path], out: Path) -> None:

@@ -2,8 +2,9 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import typer
 from rich.console import Console
@@ -28,6 +29,11 @@ def show_findings(findings: Iterable[Finding]) -> None:
     errors = console(stderr=True)
     for finding in findings:
         errors.print(Text.assemble((f"{finding.kind}: ", "yellow"), literal(finding.message)), soft_wrap=True)
+
+
+def show_written(files: Sequence[Path]) -> None:
+    """Name some files of one folder."""
+    console().print(literal(f"Wrote {', '.join(file.name for file in files)} to {files[0].parent}"), soft_wrap=True)
 
 
 @contextmanager

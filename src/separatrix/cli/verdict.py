@@ -7,9 +7,9 @@ import numpy as np
 from rich import box
 from rich.table import Table
 
-from separatrix.cli.terminal import console, literal
+from separatrix.cli.terminal import console, literal, show_written
 from separatrix.findings import counted, quoted
-from separatrix.study.results import Results, Scheme
+from separatrix.report.record import Results, Scheme
 from separatrix.study.study import Study
 
 _METRICS = {"log_loss": "log loss", "auc": "AUC", "error": "error"}
@@ -44,7 +44,7 @@ def show_verdict(study: Study, written: Sequence[Path]) -> None:
         )
     if record.threshold is not None:
         out.print(literal(f"The event is predicted from a probability of {record.threshold:.3g} up."))
-    out.print(literal(f"Wrote {', '.join(path.name for path in written)} to {written[0].parent}"), soft_wrap=True)
+    show_written(written)
 
 
 def show_performance(record: Results) -> None:

@@ -143,8 +143,7 @@ def _results(model: Model, engine: Engine, reasons: int) -> Step:
         predicted = case([(binary(side, event, cut), labels[k]) for side, k in sides])
     else:
         predicted = case([(integer(k), label) for k, label in enumerate(labels)], of=exp.column("best"))
-    prefix = "p" if model.probabilistic else "score"
-    step = {"predicted": predicted} | {f"{prefix}_{n}": v for n, v in zip(model.class_names, values, strict=True)}
+    step = {"predicted": predicted} | dict(zip(model.class_headings, values, strict=True))
     for rank, heading in enumerate(reason_headings(reasons)):
         names = [(integer(j), engine.text(name)) for j, name in enumerate(model.features)]
         step[heading] = case(names, of=exp.column(f"r{rank}"))

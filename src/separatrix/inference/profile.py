@@ -12,19 +12,10 @@ from separatrix.inference.searches import search
 from separatrix.inference.series import series_of
 from separatrix.inference.trials import Evaluate, evaluator
 from separatrix.inference.valleys import Valleys, like_walds
+from separatrix.logistic.firth import Information
 from separatrix.logistic.minimise import Metric, Objective, Point, descend, newton
 
 _MOST_CELLS = 1 << 22  # in the Hessians of the searches that go in step
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class _Fixed:
-    """The information at the optimum, which serves nearby points at no cost."""
-
-    root: Floats
-
-    def solve(self, gradient: Floats) -> Floats:
-        return (self.root @ gradient.ravel() @ self.root).reshape(gradient.shape)
 
 
 class _Projected:
@@ -54,7 +45,8 @@ class _Constrained:
 
 
 def _projected(optimum: Optimum, constraints: Floats) -> _Projected:
-    return _Projected(_Fixed(optimum.information.root), constraints, optimum.information.solve(constraints))
+    """From the information at the optimum, which serves nearby points at no cost."""
+    return _Projected(Information(optimum.information.root), constraints, optimum.information.solve(constraints))
 
 
 def _minimum(optimum: Optimum, objective: _Constrained, metric: Metric, start: Point, close: float) -> Point | None:

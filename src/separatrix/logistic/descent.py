@@ -22,13 +22,13 @@ from separatrix.blocks.block import Floats, Ints
 from separatrix.blocks.fold import each
 from separatrix.blocks.rank import constant_findings
 from separatrix.blocks.rows import Rows
-from separatrix.findings import DataError, Finding, counted
+from separatrix.findings import DataError, Finding, counted, whole_number
 from separatrix.fitting import Fit, Holdouts
 from separatrix.logistic.descent_design import Design, design_of, lipschitz_bound, loop_for
 from separatrix.logistic.method import MOST_PARAMETERS, extended, separation_finding, too_wide
+from separatrix.logistic.paths import linear_score
 from separatrix.logistic.plain import Separated, identify, maximise
 from separatrix.logistic.separation import classifies_all
-from separatrix.model.score import Score
 
 StepSize = float | Literal["auto"]
 
@@ -72,9 +72,8 @@ class Descent:
         size = self.step_size
         if size != "auto" and not (isinstance(size, int | float | np.number) and 0 < size < math.inf):
             raise DataError(f"step_size is {size!r}. Give a positive number, or 'auto'.")
-        for name, value, least in (("n_steps", self.n_steps, 0), ("every", self.every, 1)):
-            if not isinstance(value, int | np.integer) or value < least:
-                raise DataError(f"{name} is {value!r}. Give an integer, {least} or more.")
+        whole_number("n_steps", self.n_steps, 0)
+        whole_number("every", self.every, 1)
 
     def fit(self, rows: Rows, holdouts: Holdouts) -> DescentFit:
         design = design_of(rows, self.standardize)
@@ -86,11 +85,9 @@ class Descent:
         if rises:
             seen = f"The loss rose in {rises:,} of {counted(self.n_steps, 'step')} of size {size:g}"
             findings.append(_diverged(f"{seen}, and the coefficients are those of the last step", 2 / bound))
-        intercept, coef = history.intercept[-1].copy(), history.coef[-1].copy()
-        if len(coef) == 1:
-            intercept, coef = np.append(0.0, intercept), np.vstack([np.zeros_like(coef), coef])
+        score = linear_score(history.intercept[-1].copy(), history.coef[-1].copy())
         settings = {"step_size": size, "n_steps": int(self.n_steps), "standardize": bool(self.standardize)}
-        return DescentFit(Score(intercept, coef), design.mean, settings, findings, history, 2 / bound)
+        return DescentFit(score, design.mean, settings, findings, history, 2 / bound)
 
     def _descend(self, design: Design, size: float, safe: float) -> tuple[History, Floats, int]:
         """The history, the last theta, and the number of steps that raised the loss, recorded or not.

@@ -14,6 +14,7 @@ from separatrix.blocks.rank import is_flat
 from separatrix.blocks.rows import Rows, gather
 from separatrix.logistic import descent_loop
 from separatrix.logistic.likelihood import Likelihood
+from separatrix.logistic.paths import class_rows
 
 MOST_COMPILED = 1_000_000  # products in one step: past this, BLAS on the rows where they lie is quicker
 _MOST_GRAM = 400  # terms: past this, Lanczos's method finds the largest eigenvalue without a p x p matrix
@@ -46,8 +47,7 @@ class Design:
     def unfold(self, path: Floats) -> tuple[Floats, Floats]:
         """Turn log-odds coefficients, (R, K - 1, q), into intercepts and coefficients in scikit-learn's shapes."""
         if path.shape[1] > 1:
-            path = np.concatenate([np.zeros_like(path[:, :1]), path], axis=1)
-            path -= path.mean(axis=1, keepdims=True)
+            path = class_rows(path)
         coef = Basis(self.kept, self.centre).to_terms(path[..., 1:] / self.scale[self.kept])
         return path[..., 0] - np.einsum("rkp,p->rk", coef, self.centre), coef
 

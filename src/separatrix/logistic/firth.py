@@ -50,11 +50,13 @@ class Jeffreys:
             return sum(_log_det_slopes(piece, theta, forms) for piece in cut(block, 2 * later**2))  # type: ignore[return-value]
 
         gradient = plain.gradient - 0.5 * self.strength * self.likelihood.fold(slopes, operator.iadd)
-        return Point(theta, plain.value - 0.5 * self.strength * found.log_det(), gradient, _Information(found.root))
+        return Point(theta, plain.value - 0.5 * self.strength * found.log_det(), gradient, Information(found.root))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class _Information:
+class Information:
+    """A metric from the root A of an information matrix, whose inverse is A'A."""
+
     root: Floats
 
     def solve(self, gradient: Floats) -> Floats:

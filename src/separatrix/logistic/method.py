@@ -16,7 +16,7 @@ from separatrix.fitting import Fit, Holdouts
 from separatrix.logistic.convergence import STOPPED_SHORT, fell_short
 from separatrix.logistic.firth import fit_firth
 from separatrix.logistic.minimise import Stop
-from separatrix.logistic.paths import EXACT_PATH, check_l1_ratio, linear_score
+from separatrix.logistic.paths import EXACT_PATH, check_l1_ratio, class_rows, linear_score
 from separatrix.logistic.plain import Identified, Separated, identify, maximise
 from separatrix.logistic.problem import Problem
 from separatrix.logistic.ridge import Ridge, RidgePath, prepare_ridge
@@ -140,12 +140,9 @@ class Logistic:
     ) -> Fit:
         if fell_short(problem, stop, firth):
             findings = [*findings, STOPPED_SHORT]
-        theta = np.concatenate([np.zeros((1, problem.shape[1])), stop.theta])
-        if len(theta) > 2:
-            theta -= theta.mean(axis=0)
         standardize = bool(self.standardize) or self.penalty == 0
         settings = {"penalty": penalty, "l1_ratio": 0.0, "standardize": standardize, "firth": firth}
-        return Fit(Score(*problem.basis.unfold(theta)), mean, settings, findings)
+        return Fit(Score(*problem.basis.unfold(class_rows(stop.theta))), mean, settings, findings)
 
 
 def required(holdouts: Holdouts) -> Pairs:
@@ -187,4 +184,4 @@ def separation_finding(layout: Layout, separation: Separation) -> Finding:
 
 
 def extended(finding: Finding, more: str) -> Finding:
-    return Finding(finding.kind, finding.message + more, finding.columns, finding.classes, finding.levels)
+    return finding.reworded(finding.message + more)

@@ -28,6 +28,14 @@ def check_l1_ratio(l1_ratio: float) -> None:
         raise DataError(f"l1_ratio is {l1_ratio!r}. Give a number from 0 (ridge) to 1 (lasso).")
 
 
+def class_rows(theta: Floats) -> Floats:
+    """Log-odds against the first class, (..., K - 1, q), as a row for each class. More than two add up to zero."""
+    rows = np.concatenate([np.zeros_like(theta[..., :1, :]), theta], axis=-2)
+    if rows.shape[-2] > 2:
+        rows -= rows.mean(axis=-2, keepdims=True)
+    return rows
+
+
 def linear_score(intercept: Floats, coef: Floats) -> Score:
     """The score of one point of a path. Two classes have one row there, that of the second."""
     if len(coef) > 1:
@@ -78,8 +86,7 @@ def _ridge_path(rows: Rows, penalties: Floats | None, standardize: bool) -> Path
     stops = [path.solve(penalty) for penalty in penalties.tolist()]
     thetas = np.array([stop.theta for stop in stops])
     if thetas.shape[1] > 1:
-        thetas = np.concatenate([np.zeros_like(thetas[:, :1]), thetas], axis=1)
-        thetas -= thetas.mean(axis=1, keepdims=True)
+        thetas = class_rows(thetas)
     intercept, coef = map(np.array, zip(*map(ridge.problem.basis.unfold, thetas), strict=True))
     short = [STOPPED_SHORT] if any(fell_short(ridge.problem, stop) for stop in stops) else []
     return _path_fit(penalties, intercept, coef, ridge.mean, [*constant_findings(rows.layout, ridge.constant), *short])

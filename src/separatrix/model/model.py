@@ -63,6 +63,11 @@ class Model:
     def class_names(self) -> tuple[str, ...]:
         return tuple(map(label_text, self.classes))
 
+    @property
+    def class_headings(self) -> list[str]:
+        """The name of each class's column in a table of predictions."""
+        return [f"{'p' if self.probabilistic else 'score'}_{name}" for name in self.class_names]
+
     def predict(self, X: Any, offset: Any = None) -> NDArray[Any]:
         """Each row's class, of shape (n,). No device can hold labels that are text, so those come as NumPy's."""
         places = self._warning(X, offset, self.decide, 1)[:, 0]

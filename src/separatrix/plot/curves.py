@@ -103,8 +103,7 @@ def _by_name(X: Any, target: str) -> tuple[Any, Any]:
 
 
 def draw_step_sizes(data: Sequence[Descent]) -> "Figure":
-    columns = min(len(data), 2 if len(data) in (2, 4) else 3)
-    rows = -(-len(data) // columns)
+    rows, columns = style.arranged(len(data))
     figure, axes = style.panel(rows, columns, (4.3 * columns, 3.1 * rows))
     for run, ax in zip(data, axes, strict=False):
         draw_descent(run, ax)

@@ -8,11 +8,11 @@ import numpy as np
 
 from separatrix.blocks.block import Floats
 from separatrix.findings import DataError, quoted
-from separatrix.model.model import Model
+from separatrix.model.model import Model, model_of
 from separatrix.model.score import softmax
 from separatrix.plot import style
 from separatrix.plot.points import Points, Range, draw_heading, draw_points, padded, points
-from separatrix.plot.reading import cells, deciding, model_of, numeric_features, read_rows, scores_of
+from separatrix.plot.reading import cells, deciding, numeric_features, read_rows, scores_of
 from separatrix.tables.frames import as_table
 
 if TYPE_CHECKING:

@@ -8,6 +8,7 @@ import numpy as np
 
 from separatrix.blocks.block import Floats
 from separatrix.findings import DataError
+from separatrix.model.model import model_of
 from separatrix.plot import style
 from separatrix.plot.plane import Plane, slice_of
 from separatrix.plot.points import (
@@ -20,13 +21,15 @@ from separatrix.plot.points import (
     padded,
     points,
 )
-from separatrix.plot.reading import Features, model_of, read_rows, target_of
+from separatrix.plot.reading import Features, read_rows, target_of
 from separatrix.plot.rows import Histograms, draw_histograms, histograms
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Probabilities = float | Sequence[float]
+
+_ESTIMATOR = " estimator itself: a loaded model or a study keeps only what it needs to predict."
 
 
 class Gaussians(msgspec.Struct, frozen=True):
@@ -69,7 +72,9 @@ def checked_probabilities(given: Probabilities, name: str, least: float = 0.0) -
 def gaussians_on(plane: Plane, fitted: Any, probability: Probabilities) -> Gaussians:
     """With F the plane's map: means F (m_k - origin) and covariances F S_k F'. Other features are averaged over."""
     if not hasattr(fitted, "means_"):
-        raise DataError(f"A {type(fitted).__name__} has no class Gaussians. Give a fitted LDA, QDA or NaiveBayes.")
+        raise DataError(
+            f"A {type(fitted).__name__} has no class Gaussians. Give a fitted LDA, QDA or NaiveBayes{_ESTIMATOR}"
+        )
     schema = plane.model.schema
     starts = {name: place.start for name, place in zip(schema.names, schema.places, strict=True)}
     terms = np.array([starts[name] for name in plane.features])
@@ -147,7 +152,7 @@ def draw_ellipses(data: Ellipses, ax: "Axes | None" = None) -> "Axes":
     style.view(ax, data.limits)
     style.label(ax, *data.axes)
     draw_heading(ax, data.title, [data.note, words, data.points.note if data.points else ""])
-    style.legend(ax, [style.class_handle(k) for k in range(len(data.classes))], data.classes, data.target)
+    style.class_legend(ax, data.classes, data.target)
     return ax
 
 
@@ -166,10 +171,10 @@ def ellipses(
 
 def discriminants_data(fitted: Any, X: Any, y: Any) -> Discriminants:
     rows = read_rows(X, y, model_of(fitted))
-    if not hasattr(fitted, "scalings_") or not fitted.scalings_.size:
-        raise DataError(
-            f"This {type(fitted).__name__} has no discriminant axes. Give an LDA fitted on varying columns."
-        )
+    if not hasattr(fitted, "scalings_"):
+        raise DataError(f"A {type(fitted).__name__} has no discriminant axes. Give a fitted LDA{_ESTIMATOR}")
+    if not fitted.scalings_.size:
+        raise DataError("This LDA has no discriminant axes. Fit it on columns whose means differ between the classes.")
     places = np.ascontiguousarray(np.asarray(fitted.transform(rows.table))[:, :2].T)
     shares, count = fitted.explained_variance_ratio_[:2], len(rows.names)
     axes = [f"LD{j + 1} ({100 * share:.3g}% of the variance between classes)" for j, share in enumerate(shares)]
@@ -197,7 +202,7 @@ def draw_discriminants(data: Discriminants, ax: "Axes | None" = None) -> "Axes":
         style.label(ax, *data.axes)
         notes = ["Large marks are the class means. A unit is the model's deviation within classes", data.rows.note]
         draw_heading(ax, "LDA: projection on the discriminant axes", notes)
-    style.legend(ax, [style.class_handle(k) for k in range(len(data.classes))], data.classes, data.target)
+    style.class_legend(ax, data.classes, data.target)
     return ax
 
 

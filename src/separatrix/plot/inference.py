@@ -12,8 +12,8 @@ from separatrix.inference.analysis import Analysis, analyse
 from separatrix.inference.records import EffectCurve, OddsRatio, RowInfluence
 from separatrix.inference.subject import training_rows
 from separatrix.inference.summary import Summary
+from separatrix.model.model import model_of
 from separatrix.plot import style
-from separatrix.plot.reading import model_of
 from separatrix.plot.thinning import thin_rows
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ def draw_forest(data: Forest, ax: "Axes | None" = None) -> "Axes":
     interval = ", with no interval" if data.level is None else f", with its {100 * data.level:g}% interval"
     style.label(ax, f"Odds ratio{interval}{more}", title=data.title)
     if labels != [None]:
-        style.legend(ax, [style.class_handle(k) for k in range(len(labels))], [str(label) for label in labels])
+        style.class_legend(ax, [str(label) for label in labels])
     return ax
 
 
@@ -127,8 +127,7 @@ def effects_data(analysis: Analysis, columns: Sequence[str] | None = None) -> Ef
 
 def draw_effects(data: Effects) -> "Figure":
     count, first = len(data.panels), data.panels[0]
-    across = 2 if count == 4 else min(count, 3)
-    down = -(-count // across)
+    down, across = style.arranged(count)
     figure, axes = style.panel(down, across, (max(1.2 + 2.7 * across, 6.0), 1.0 + 2.4 * down), sharey=True)
     for ax, curves in zip(axes, data.panels, strict=False):
         (_draw_levels if len(curves[0].values) < 8 or isinstance(curves[0].values[0], str) else _draw_curves)(
@@ -146,7 +145,7 @@ def draw_effects(data: Effects) -> "Figure":
     title = f"Each column's effect{bands}. The others stay at typical values.{more}"
     figure.suptitle(style.wrapped(title, 75), x=0.01, ha="left", fontsize=10)
     if len(first) > 1:
-        style.legend(figure, [style.class_handle(k) for k in range(len(first))], [curve.label for curve in first])
+        style.class_legend(figure, [curve.label for curve in first])
     return figure
 
 

@@ -13,6 +13,7 @@ from contourpy import contour_generator
 
 from separatrix.blocks.block import Floats
 from separatrix.findings import DataError
+from separatrix.model.model import model_of
 from separatrix.plot import style
 from separatrix.plot.gaussians import (
     Gaussians,
@@ -25,7 +26,7 @@ from separatrix.plot.gaussians import (
 )
 from separatrix.plot.plane import Plane, plane_for
 from separatrix.plot.points import Limits, Points, Range, draw_heading, draw_large_marks, draw_points, padded, points
-from separatrix.plot.reading import Features, deciding, model_of, read_rows, target_of
+from separatrix.plot.reading import Features, deciding, read_rows, target_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

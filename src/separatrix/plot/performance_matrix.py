@@ -46,4 +46,4 @@ def _count(value: float, size: int) -> str:
     """In full where there is room."""
     if size > 5 and value >= 9_999.5:
         return f"{value / 1e3:.0f}k" if value < 999_500 else f"{value / 1e6:.3g}M"
-    return f"{value:,.0f}" if value >= 100 or value % 1 == 0 else f"{value:.3g}"
+    return style.count(value)

@@ -30,16 +30,6 @@ class Shown:
     weights: Floats | None
 
 
-def model_of(fitted: Any) -> Model:
-    """The model of a fitted estimator or of a study, or a model itself."""
-    model = getattr(fitted, "model_", getattr(fitted, "model", fitted))
-    if not isinstance(model, Model):
-        raise DataError(
-            f"This {type(fitted).__name__} is not a fitted separatrix model. Fit it, or give a pipeline's last step."
-        )
-    return model
-
-
 def target_of(model: Model) -> str | None:
     return None if model.target == "y" else model.target
 

@@ -66,7 +66,7 @@ def draw_scatter(data: Scatter, ax: "Axes | None" = None) -> "Axes":
     style.view(ax, data.limits)
     style.label(ax, *data.axes)
     draw_heading(ax, "", [data.points.note])
-    style.legend(ax, [style.class_handle(k) for k in range(len(data.classes))], data.classes, data.target)
+    style.class_legend(ax, data.classes, data.target)
     return ax
 
 
@@ -154,7 +154,7 @@ def draw_pairs(data: Pairs) -> "Figure":
             ax.set_ylabel(style.wrapped(data.features[row], 20), fontsize=9)
     figure.suptitle(data.note, x=0.01, ha="left", fontsize=8, color=style.MUTED)
     figure.align_labels()
-    style.legend(figure, [style.class_handle(k) for k in range(len(data.classes))], data.classes, data.target)
+    style.class_legend(figure, data.classes, data.target)
     return figure
 
 

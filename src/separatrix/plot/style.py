@@ -44,6 +44,11 @@ def method_name(method: str) -> str:
     return _METHODS.get(method, method.replace("-", " ").capitalize())
 
 
+def count(value: float) -> str:
+    """Of rows, or their summed weight."""
+    return f"{value:,.0f}" if value >= 100 or value % 1 == 0 else f"{value:.3g}"
+
+
 def colour(place: int) -> str:
     """The colour of the class, or of the curve, at this place."""
     return COLOURS[place % len(COLOURS)]
@@ -97,6 +102,12 @@ def panel(rows: int, columns: int, size: tuple[float, float], **sharing: Any) ->
         ax.tick_params(which="both", color=MUTED, labelsize=9)
         ax.set_axisbelow(True)
     return figure, list(grid.flat)
+
+
+def arranged(panels: int) -> tuple[int, int]:
+    """The rows and columns of a grid for so many plots."""
+    columns = 2 if panels == 4 else min(panels, 3)
+    return -(-panels // columns), columns
 
 
 def view(ax: "Axes", limits: tuple[tuple[float, float], tuple[float, float]]) -> None:
@@ -158,3 +169,8 @@ def class_handle(place: int) -> "Artist":
     from matplotlib.lines import Line2D
 
     return Line2D([], [], color=colour(place), marker=marker(place), linestyle="none", markersize=6)
+
+
+def class_legend(owner: "Axes | Figure", names: Sequence[str], title: str | None = None) -> None:
+    """A key of each class's marker."""
+    legend(owner, [class_handle(k) for k in range(len(names))], names, title)

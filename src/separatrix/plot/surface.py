@@ -7,10 +7,11 @@ import numpy as np
 
 from separatrix.blocks.block import Floats
 from separatrix.findings import DataError, counted, quoted
+from separatrix.model.model import model_of
 from separatrix.plot import style
 from separatrix.plot.curves import history_of
 from separatrix.plot.points import draw_heading
-from separatrix.plot.reading import model_of, read_rows
+from separatrix.plot.reading import read_rows
 from separatrix.plot.thinning import thin_steps
 from separatrix.tables.encode import Encoder
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from separatrix.metrics.estimate import Estimate
+from separatrix.plot.style import count as count
 
 NONE = "\N{EN DASH}"
 METRICS = {
@@ -86,11 +87,6 @@ def percent(value: float | None) -> str:
     if 0 < value < 0.0005 or 0.9995 <= value < 1:
         return "<0.1%" if value < 0.5 else ">99.9%"
     return f"{value:.0%}" if value in (0, 1) else f"{round(value, 12):.1%}"
-
-
-def count(value: float) -> str:
-    """Of rows, or their summed weight."""
-    return f"{value:,.0f}" if value >= 100 or value % 1 == 0 else f"{value:.3g}"
 
 
 def p_value(value: float | None) -> str:

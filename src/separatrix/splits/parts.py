@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from separatrix.blocks.block import Floats, Ints
-from separatrix.findings import DataError, counted
+from separatrix.findings import DataError, counted, whole_number
 from separatrix.tables.columns import as_levels
 from separatrix.tables.frames import as_column, as_table
 
@@ -45,9 +45,7 @@ def part_rows(count: int, shares: Sequence[float], strata: Ints | None, seed: in
 
 
 def checked_seed(seed: Any) -> int:
-    if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:
-        raise DataError(f"seed is {seed!r}. Give a whole number, 0 or more.")
-    return int(seed)
+    return whole_number("seed", seed, 0)
 
 
 def shuffled_parts(count: int, shares: Floats, strata: Ints | None, seed: int) -> tuple[Ints, Ints]:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from separatrix.blocks.block import Floats, Ints
-from separatrix.findings import DataError
+from separatrix.findings import DataError, whole_number
 from separatrix.splits.folds import (
     Fold,
     Folds,
@@ -43,9 +43,8 @@ class Plan:
 
 def k_folds(data: Labelled, count: int, repeats: int, seed: int) -> Plan:
     """Stratified folds, of whole groups if there are groups. With times, folds that look forward."""
-    for name, number, least in (("folds", count, 2), ("repeats", repeats, 1)):
-        if isinstance(number, bool) or not isinstance(number, int | np.integer) or number < least:
-            raise DataError(f"The number of {name} is {number!r}. Give a whole number, {least} or more.")
+    whole_number("The number of folds", count, 2)
+    whole_number("The number of repeats", repeats, 1)
     if data.times is not None:
         if not (folds := _forward(data, count)):
             raise DataError("No rows come later than enough others to be held out. Choose another time column.")

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from separatrix.blocks.block import Floats
 from separatrix.findings import Finding, counted
 from separatrix.model.model import Model
-from separatrix.model.score import log_softmax
 from separatrix.report.record import Results
 from separatrix.sources.partitions import located
 from separatrix.sources.streaming import Reservoir, first_of_each, sample_rows, stream
@@ -92,7 +91,7 @@ def _scores(model: Model, table: Table, weights: str | None, counts: _Counts) ->
     counts.given += table.count
     if keep is None or keep.any():
         rows = new_rows(Source(table), model, weights)
-        values, found = model.apply(rows.table, log_softmax if model.probabilistic else np.asarray)
+        values, found = model.comparable_scores(rows.table)
         scores[slice(None) if keep is None else keep] = values
         counts.used += len(rows)
         counts.classes += rows.class_weights

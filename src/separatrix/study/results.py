@@ -20,8 +20,6 @@ from separatrix.study.privacy import discreet, shareable
 from separatrix.tables.columns import Column
 from separatrix.tables.labelled import Labelled
 
-__all__ = ["Results", "Scheme", "gather", "headline_results"]
-
 
 def gather(outcome: Outcome, data: Any, progress: Progress) -> tuple[Results, list[Finding]]:
     """The results, and the findings in full. `data` is the path or the frame that the run was given.

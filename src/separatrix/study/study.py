@@ -12,10 +12,11 @@ from separatrix.findings import DataError, Finding, warn
 from separatrix.model.file import readable_json
 from separatrix.model.model import Model
 from separatrix.model.profile import profile
+from separatrix.report.record import Results
 from separatrix.study.contest import Progress
 from separatrix.study.options import Options, options_from
 from separatrix.study.outcome import Outcome, run
-from separatrix.study.results import Results, gather
+from separatrix.study.results import gather
 from separatrix.study.sample import sample_size, sampled
 from separatrix.study.source import Source, whole_source
 

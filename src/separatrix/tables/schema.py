@@ -143,8 +143,12 @@ class Schema(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, forbid_
         widths = [len(self[a].factors()) * len(self[b].factors()) for a, b in self.interactions]
         return _runs(sum(self.widths), widths)
 
+    @cached_property
+    def _by_name(self) -> dict[str, Number | Category]:
+        return dict(zip(self.names, self.columns, strict=True))
+
     def __getitem__(self, name: str) -> Number | Category:
-        return self.columns[self.names.index(name)]
+        return self._by_name[name]
 
     def layout(self, labels: tuple[str, ...]) -> Layout:
         if self.plain:

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from separatrix.blocks.block import Floats
-from separatrix.findings import DataError, whole_number
+from separatrix.findings import DataError, counted, whole_number
 from separatrix.fitting import Fit, Method, fit_fold, fit_model
 from separatrix.model.model import Model
 from separatrix.splits.folds import Fold, as_counts
@@ -34,6 +34,12 @@ class PermutationTest(msgspec.Struct, frozen=True):
     permuted: list[float]
     p_value: float
     moved: str  # "rows", "groups", or "rows within groups"
+
+    def __repr__(self) -> str:
+        return (
+            f"<PermutationTest: {self.metric} {self.observed:.4g}, p_value {self.p_value:.3g}, "
+            f"from {counted(len(self.permuted), 'permutation')} of {self.moved}>"
+        )
 
 
 def optimism_bootstrap(method: Method[Fit], data: Labelled, terms: Terms, resamples: int, seed: int) -> Optimism:
