@@ -13,7 +13,8 @@ from separatrix.blocks.products import squared_lengths
 # The intercept of a class that has no rows yet. JSON cannot hold minus infinity.
 NEVER = -1e300
 
-_FAR = 100.0  # standard deviations between zero and a class's mean
+_FAR = 100.0  # standard deviations between a class's mean and the point that a square is expanded about
+_FEW_ROWS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,11 +89,14 @@ class _Band:
 
 
 def _diagonal(block: Block, centre: Floats, root: Floats) -> Floats:
-    """sum_j a_kj^2 (x_j - m_kj)^2. The square is expanded for sparse terms, unless that would cancel its digits."""
+    """sum_j a_kj^2 (x_j - m_kj)^2. The square is expanded, unless that would cancel its digits.
+
+    Sparse terms are expanded about zero, which keeps them sparse, and dense ones about the mean of the centres.
+    """
     precision = np.square(root)
     if block.sparse is None:
         return _dense_diagonal(block, centre, precision)
-    expanded = (precision * np.square(centre)).max(axis=0) < _FAR**2
+    expanded = _keeps_digits(centre, precision)
     expanded[block.sparse.dense_at] = False
     near = precision * expanded
     distances = _dense_diagonal(block, centre, precision - near)
@@ -102,11 +106,36 @@ def _diagonal(block: Block, centre: Floats, root: Floats) -> Floats:
     return distances
 
 
+def _keeps_digits(centre: Floats, precision: Floats) -> Mask:
+    """The terms in which every class's centre is near enough to zero for the square to be expanded."""
+    return (precision * np.square(centre)).max(axis=0) < _FAR**2  # type: ignore[no-any-return]
+
+
 def _dense_diagonal(block: Block, centre: Floats, precision: Floats) -> Floats:
+    """With z = x - c and u = m - c, the sum is a^2 z^2 - 2 a^2 u z + a^2 u^2: two products serve all the classes."""
+    if len(block) <= _FEW_ROWS:
+        return _class_by_class(block, centre, precision)
+    present = precision > 0
+    middle = (centre * present).sum(axis=0) / np.maximum(present.sum(axis=0), 1)
+    expanded = _keeps_digits(centre - middle, precision)
+    if not len(used := np.flatnonzero(expanded & present.any(axis=0))):
+        return _class_by_class(block, centre, precision)
+    apart, near = (centre - middle)[:, used], precision[:, used]
+    gaps = block.select(used).to_dense() - block.near(middle[used])
+    distances: Floats = block.near(-2 * near * apart) @ gaps.T
+    gaps *= gaps
+    distances += block.near(near) @ gaps.T
+    distances += block.near((near * np.square(apart)).sum(axis=1)[:, None])
+    if not expanded.all():
+        distances += _class_by_class(block, centre, precision * ~expanded)
+    return distances
+
+
+def _class_by_class(block: Block, centre: Floats, precision: Floats) -> Floats:
     used = np.flatnonzero(precision.any(axis=0))
     cells = block.select(used).to_dense()
     xp, centre, precision = namespace(cells), block.near(centre[:, used]), block.near(precision[:, used])
-    if len(block) <= 16:
+    if len(block) <= _FEW_ROWS:
         return (xp.square(cells - centre[:, None, :]) @ precision[:, :, None])[:, :, 0]  # type: ignore[no-any-return]
     gaps, distances = xp.empty_like(cells), []
     for k in range(centre.shape[0]):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,7 +33,7 @@ def as_table(data: Any) -> Table:
         import polars as pl
 
         _check_names(data.column_names if library == "pyarrow" else ())
-        return _from_polars(data.collect() if isinstance(data, pl.LazyFrame) else pl.DataFrame(data))
+        return _PolarsTable(data.collect() if isinstance(data, pl.LazyFrame) else pl.DataFrame(data))
     if library == "scipy":
         return _from_sparse(data)
     if hasattr(type(data), "__dask_graph__"):
@@ -164,15 +165,23 @@ def _pandas_column(series: Any, name: str) -> Column:
     return from_distinct(codes, distinct.tolist(), name)
 
 
-def _from_polars(frame: "pl.DataFrame") -> Table:
-    import polars as pl
+class _PolarsTable(Table):
+    """A frame whose types are looked over only when it is wanted as a matrix: reading one column touches no other."""
 
-    matrix = None
-    if 0 < frame.height * frame.width <= _SMALL and all(
-        dtype.is_float() or (dtype.is_integer() and dtype not in (pl.Int128, pl.UInt128)) for dtype in set(frame.dtypes)
-    ):
-        matrix = frame.to_numpy()
-    return Table(tuple(frame.columns), frame.height, lambda name: _polars_column(frame[name]), matrix)
+    def __init__(self, frame: "pl.DataFrame") -> None:
+        super().__init__(tuple(frame.columns), frame.height, lambda name: _polars_column(frame[name]))
+        self._frame = frame
+        del self._matrix
+
+    @cached_property
+    def _matrix(self) -> NDArray[Any] | None:  # type: ignore[override]
+        import polars as pl
+
+        frame = self._frame
+        plain = 0 < frame.height * frame.width <= _SMALL and all(
+            kind.is_float() or (kind.is_integer() and kind not in (pl.Int128, pl.UInt128)) for kind in set(frame.dtypes)
+        )
+        return frame.to_numpy() if plain else None
 
 
 def _polars_column(series: "pl.Series") -> Column:
