@@ -17,6 +17,7 @@ from separatrix.fitting import Fit, Fitted, Method, fit_model
 from separatrix.model.model import Model
 from separatrix.sources.given import by_partition, is_partitioned, partitions_of
 from separatrix.sources.parted import parted
+from separatrix.sources.partitions import Partitions
 from separatrix.tables.frames import as_column, as_table, as_target
 from separatrix.tables.labelled import Labelled, labelled
 from separatrix.tables.table import Table
@@ -56,8 +57,17 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Each class's score, of shape (n, K). For two classes, the second's less the first's, of shape (n,)."""
         return self._decisions(X)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows that are predicted rightly. A Dask collection's labels are computed for it."""
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """The share of rows that are predicted rightly. A scan brings its own target and weights.
+
+        A Dask collection's labels are computed for it.
+        """
+        if y is None:
+            from separatrix.estimators.accuracy import scan_accuracy
+
+            if not isinstance(X, Partitions):
+                raise DataError("score needs each row's class. Give y, which only a scan can do without.")
+            return scan_accuracy(self._model(), partitions_of(X, y, sample_weight))
         y, weights = (np.asarray(cells) if is_partitioned(cells) else cells for cells in (y, sample_weight))
         return float(accuracy_score(y, np.asarray(self.predict(X)), sample_weight=weights))
 
