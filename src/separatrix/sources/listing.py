@@ -20,6 +20,8 @@ def is_many(data: Any) -> bool:
 
 def files_of(source: PathLike | Iterable[PathLike]) -> list[Path]:
     """In a folder, names that start with a dot or an underscore are writers' own records, and are left out."""
+    if not isinstance(source, str | os.PathLike | Iterable):
+        raise DataError(f"{source!r} is not a path. Give a file, a folder, a glob, or a list of those.")
     if not isinstance(source, str | os.PathLike):
         files = [file for each in source for file in files_of(each)]
     elif (path := Path(source)).is_dir():

@@ -18,6 +18,7 @@ from separatrix.tables.frames import as_table
 from separatrix.tables.read import Reading
 from separatrix.tables.schema import Category, Number, Schema
 from separatrix.tables.table import Table
+from separatrix.tables.terms import listed
 from separatrix.tables.units import with_units
 
 
@@ -142,9 +143,11 @@ def scan(
     """
     if unknown := [name for name in reading if name not in Reading.__slots__]:
         raise DataError(f"scan has no option {quoted(unknown)}. For reading, it has {quoted(Reading.__slots__)}.")
-    ignore = _listed(ignore)
-    chosen = None if features is None else _listed(features)
+    ignore = listed(ignore)
+    chosen = None if features is None else listed(features)
     others = [name for name in (target, weights, offset) if name is not None]
+    if odd := [name for name in (*others, *(chosen or ()), *ignore) if not isinstance(name, str)]:
+        raise DataError(f"scan takes columns by name, and {odd[0]!r} is not text. Give the name in the file's header.")
     files = [file.absolute() for file in files_of(source)]
     read = partial(store, files, Reading(**reading), target, [*others, *(chosen or ())], ignore)
     stored = read()
@@ -159,7 +162,3 @@ def scan(
     # This refuses a column whose parts are in different units.
     with_units(Schema(tuple(Number(name, 0.0) for name in names), "fill", named=True), stored.findings)
     return Scan(stored, Roles(names, target, weights, offset), cache=cache, reread=read)
-
-
-def _listed(names: Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)

@@ -12,8 +12,10 @@ import polars as pl
 
 from separatrix.findings import DataError, Finding, quoted
 from separatrix.sources.chunks import Chunk, parquet_chunk, parquet_rows, parquet_slices, read_chunks, reading_errors
+from separatrix.sources.conventions import Conventions
 from separatrix.tables.read import Loaded, Reading
 from separatrix.tables.reading.header import column_names
+from separatrix.tables.reading.request import Settled
 from separatrix.tables.reading.spelling import stripped
 from separatrix.tables.schema import Schema
 from separatrix.tables.table import Table
@@ -93,6 +95,7 @@ def store(
 ) -> Stored:
     """A column that reads as numbers in some chunks and as text in others is text, which costs a second parse.
 
+    So does a chunk that is too short to show the order of day and month, or that a column's cells are many.
     Parquet keeps the types and names that are `declared`. Otherwise they are `read_table`'s, as for the command.
     A model's `schema` decides the types of its columns in text.
     """
@@ -101,17 +104,23 @@ def store(
         text: set[str] = set()
         earlier: list[Finding] = []
         dated: set[str] = set()
+        settled = Settled()
         while True:
             roles = {"target": target, "text": {*text, *codes}, "wanted": wanted, "ignored": ignored, "schema": schema}
-            spool = _Spool(Path(folder.name), reading, roles, frozenset(text))
+            spool = _Spool(Path(folder.name), reading, roles | {"settled": settled}, frozenset(text))
             for file in files:
                 with file.unchanged():
                     spool.add(file, declared)
             dated |= spool.dated
-            if not (mixed := (spool.numeric & spool.textual) - text - set(ignored)):
+            if (shown := spool.conventions.settled(settled)) != settled:
+                settled = shown
+                continue
+            mixed = (spool.numeric & spool.textual) | spool.conventions.clashing_dates()
+            if not (mixed := mixed - text - set(ignored)):
                 break
             text |= mixed
             earlier += [finding for finding in spool.findings.values() if finding.kind == "text_column"]
+        spool.conventions.check_marks()
     except BaseException:
         folder.cleanup()
         raise
@@ -160,6 +169,7 @@ class _Spool:
         self.textual: set[str] = set()
         self.dated: set[str] = set()
         self.markers: set[str] = set()
+        self.conventions = Conventions(reading)
 
     def add(self, file: Seen, declared: bool) -> None:
         if (count := parquet_rows(file.path)) is not None:
@@ -191,6 +201,7 @@ class _Spool:
     def _noted(self, file: Seen, chunk: Chunk) -> pl.DataFrame:
         frame = _with_text(chunk.loaded, self.text)
         self._match(file, frame.columns)
+        self.conventions.add(chunk)
         for cells in frame:
             # A run of rows that all say NA may be missing numbers, or one level of text that is sorted.
             if cells.count() or _has_text(chunk.loaded.spelled[cells.name]):

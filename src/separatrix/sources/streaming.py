@@ -15,6 +15,7 @@ from separatrix.blocks.block import Ints
 from separatrix.findings import DataError, Finding
 from separatrix.sources import chunks
 from separatrix.sources.chunks import Chunk, parquet_chunk, parquet_rows, parquet_slices, read_chunks, reading_errors
+from separatrix.sources.conventions import Conventions
 from separatrix.sources.listing import files_of, is_many
 from separatrix.sources.stored import Seen
 from separatrix.tables.read import Reading
@@ -41,8 +42,21 @@ def is_large(data: Any) -> bool:
 
 
 def stream(path: Path, reading: Reading, **roles: Any) -> AbstractContextManager[Iterator[Chunk]]:
-    """The rows of a file, a folder or a glob, a run at a time, as `read_table` gives them with these keywords."""
-    return closing(_chunks(path, reading, roles))
+    """The rows of a file, a folder or a glob, a run at a time, as `read_table` gives them with these keywords.
+
+    Parts that disagree on how numbers or dates are written raise an error after the last, so act only once all came.
+    """
+    return closing(_agreeing(path, reading, roles))
+
+
+def _agreeing(path: Path, reading: Reading, roles: dict[str, Any]) -> Generator[Chunk, None, None]:
+    conventions = Conventions(reading)
+    with closing(_chunks(path, reading, roles)) as parts:
+        for chunk in parts:
+            conventions.add(chunk)
+            yield chunk
+    conventions.check_marks()
+    conventions.check_dates()
 
 
 def _chunks(path: Path, reading: Reading, roles: dict[str, Any]) -> Generator[Chunk, None, None]:

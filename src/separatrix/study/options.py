@@ -1,12 +1,12 @@
 """The choices of one run of `fit`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Any
 
 from separatrix.findings import DataError, suggestion, whole_number
-from separatrix.tables.terms import Missing
+from separatrix.tables.terms import Missing, Terms, listed
 
 # The command's options are singular and repeatable. As keywords they also take their plurals.
 _PLURALS = {"models": "model", "features": "feature", "splines": "spline", "interactions": "interaction"}
@@ -60,9 +60,9 @@ class Options:
     def __post_init__(self) -> None:
         for field in fields(self):
             if field.default == () and not hasattr(value := getattr(self, field.name), "items"):
-                listed = isinstance(value, Iterable) and not isinstance(value, str)
-                object.__setattr__(self, field.name, tuple(value) if listed else () if value is None else (value,))
+                object.__setattr__(self, field.name, listed(value))
         self._check_names()
+        Terms(min_count=self.min_count, interactions=self.interaction)  # checks them before they are used
         object.__setattr__(self, "seed", whole_number("The seed", self.seed, 0))
         for name in ("threshold", "cost_ratio", "sensitivity", "prevalence"):
             if not isinstance(value := getattr(self, name), Real | None):
@@ -102,6 +102,8 @@ class Options:
         given |= {
             name: [value] for name in ("weights", "groups", "time", "by") if (value := getattr(self, name)) is not None
         }
+        if not hasattr(self.reference, "items"):
+            given["reference"] = self.reference
         for name, values in ({"target": [self.target]} | given).items():
             if kinds := [type(value).__name__ for value in values if not isinstance(value, str)]:
                 what = "a model" if name == "model" else "a column of the table"

@@ -1,6 +1,6 @@
 """The user's choices about how columns enter a model."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal, get_args
@@ -10,6 +10,13 @@ import numpy as np
 from separatrix.findings import DataError, quoted
 
 Missing = Literal["fill", "drop", "raise"]
+
+
+def listed(given: Any) -> tuple[Any, ...]:
+    """An argument that may be several things, one, or None."""
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        return tuple(given)
+    return () if given is None else (given,)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,12 +44,12 @@ class Terms:
 
     def __post_init__(self) -> None:
         for name in ("categorical", "splines", "interactions", "merge_spellings"):
-            given = getattr(self, name)
-            listed = isinstance(given, Iterable) and not isinstance(given, str)
-            columns = tuple(given) if listed else () if given is None else (given,)
+            columns = listed(getattr(self, name))
             if any(isinstance(column, bool | np.bool_) for column in columns):
                 raise DataError(f"{name} holds True or False. Give the columns' names or positions, not a mask.")
             object.__setattr__(self, name, columns)
+        if odd := [pair for pair in self.interactions if not isinstance(pair, str | Sized)]:
+            raise DataError(f"interactions holds {odd[0]!r}. Give pairs of columns, as ('a', 'b') or 'a:b'.")
         if self.reference is not None and not isinstance(self.reference, Mapping):
             raise DataError(f"reference is {self.reference!r}. Give a mapping from column to level.")
         if self.knots not in (3, 4, 5):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 import numpy as np
@@ -10,9 +10,9 @@ import polars as pl
 
 from separatrix.findings import DataError, Finding, counted, quoted
 from separatrix.tables.reading.dates import looks_like_dates, to_dates
-from separatrix.tables.reading.numbers import MANY_VALUES, Setting, decimal_marks, plain_numbers, read_numbers
-from separatrix.tables.reading.request import Grid, Reading, Roles
-from separatrix.tables.reading.spelling import MARKERS, NUMBER, SPREADSHEET_ERRORS, in_ascii, stripped, to_numbers
+from separatrix.tables.reading.numbers import MANY_VALUES, Setting, plain_numbers, read_numbers, shown_marks
+from separatrix.tables.reading.request import Evidence, Grid, Reading, Roles
+from separatrix.tables.reading.spelling import MARKERS, NUMBER, SPREADSHEET_ERRORS, stripped, to_numbers
 from separatrix.tables.schema import Category, Number
 from separatrix.tables.units import check_percentages, unit_findings
 
@@ -31,14 +31,19 @@ class _Typed:
 
 def typed_frame(
     frame: pl.DataFrame, grid: Grid, reading: Reading, roles: Roles, where: Callable[[int], str]
-) -> tuple[pl.DataFrame, list[Finding], tuple[str, ...]]:
-    """The frame with its columns typed, what was done to its cells, and the columns of ambiguous dates."""
-    setting = Setting(reading.decimal, cache(partial(_shown_marks, frame)), grid.separator, where)
+) -> tuple[pl.DataFrame, list[Finding], tuple[str, ...], Evidence]:
+    """The typed frame, what was done to its cells, the columns of ambiguous dates, and what the types rest on."""
+    evidence = Evidence()
+    setting = Setting(reading.decimal, cache(partial(shown_marks, frame)), grid.separator, where, evidence)
+    for cells in frame:
+        if not roles.unused(cells.name):
+            evidence.note_mark(cells, ".")
 
     def typed_column(name: str) -> _Typed:
         cells, named = _without_named(frame[name], reading)
+        own = replace(setting, evidence=Evidence()) if roles.unused(name) else setting
         try:
-            column = _type(cells, roles, setting, grid.above is None) if cells.dtype == pl.String else _Typed(cells)
+            column = _type(cells, roles, own, grid.above is None) if cells.dtype == pl.String else _Typed(cells)
         except DataError:
             if not roles.unused(name):
                 raise
@@ -60,7 +65,8 @@ def typed_frame(
     findings = [*(finding for column in used.values() for finding in column.findings), *_marker_findings(used)]
     findings += _on_units(frame, used, roles)
     ambiguous = tuple(name for name, column in typed.items() if column.ambiguous)
-    return frame.with_columns(column.cells.alias(name) for name, column in typed.items()), findings, ambiguous
+    frame = frame.with_columns(column.cells.alias(name) for name, column in typed.items())
+    return frame, findings, ambiguous, evidence
 
 
 def _on_units(frame: pl.DataFrame, typed: dict[str, _Typed], roles: Roles) -> Iterator[Finding]:
@@ -72,11 +78,6 @@ def _on_units(frame: pl.DataFrame, typed: dict[str, _Typed], roles: Roles) -> It
             if number and "%" in (unit, number.unit) and cells.dtype.is_numeric():
                 check_percentages(name, unit, number, float(np.fmax.reduce(np.abs(cells.cast(pl.Float64).to_numpy()))))
             yield from unit_findings(name, unit, number)
-
-
-def _shown_marks(frame: pl.DataFrame) -> set[str]:
-    marks = {"."} if any(dtype.is_float() for dtype in frame.dtypes) else set()
-    return marks.union(*(decimal_marks(in_ascii(stripped(cells))) for cells in frame if cells.dtype == pl.String))
 
 
 def _tally(cells: pl.Series) -> dict[str, int]:
@@ -110,8 +111,17 @@ def _type(raw: pl.Series, roles: Roles, setting: Setting, declared: bool) -> _Ty
     name, saved = raw.name, roles.saved_as(raw.name)
     required, is_target = isinstance(saved, Number), name == roles.target
     as_text = (name in roles.text and saved is None) or (isinstance(saved, Category) and saved.cells != "number")
-    as_text |= declared and saved is None and raw.n_unique() <= MANY_VALUES
+    if (
+        declared
+        and not as_text
+        and saved is None
+        and name not in roles.settled.varied
+        and raw.n_unique() <= MANY_VALUES
+    ):
+        as_text = True
+        setting.evidence.few.add(name)
     if not as_text and (values := plain_numbers(raw, setting.decimal)) is not None:
+        setting.evidence.note_mark(values, ".")
         return _Typed(_as_labels(raw, values) if is_target else values)
     cells = stripped(raw)
     short = cells.filter(cells.str.len_bytes() <= _LONGEST_MARKER).unique()
@@ -129,7 +139,7 @@ def _type(raw: pl.Series, roles: Roles, setting: Setting, declared: bool) -> _Ty
         return _Typed(cells, undecided=tally)
     findings: list[Finding] = []
     if not (required or is_target or name in roles.text) and looks_like_dates(present.drop_nulls()):
-        dates = to_dates(present)
+        dates, setting.evidence.days[name] = to_dates(present, roles.settled.days.get(name))
         return _Typed(present if dates is None else dates, tally, ambiguous=dates is None)
     if not as_text:
         read = read_numbers(present, setting, required)

@@ -27,20 +27,25 @@ def looks_like_dates(cells: pl.Series) -> bool:
     return bool(starts) and sum(re.match(_DATE, cell) is not None for cell in starts) > 0.8 * len(sample)
 
 
-def to_dates(cells: pl.Series) -> pl.Series | None:
-    """Dates, or date-times in UTC if they name a zone. None unless just one reading suits every cell."""
+def to_dates(cells: pl.Series, known: str | None = None) -> tuple[pl.Series | None, frozenset[str]]:
+    """Dates, or date-times in UTC if they name a zone, and the formats that suit every cell.
+
+    There are no dates unless all those formats read alike. One that is `known` rules out the others.
+    """
     day, *time = cells.str.extract_groups(_DATE).struct.unnest()
     distinct = day.drop_nulls().unique()
     formats = next((f for shape, f in _DAYS.items() if distinct.str.contains(f"^(?:{shape})$").all()), ())
     if day.null_count() > cells.null_count():
-        return None
+        return None, frozenset()
     dashed = distinct.str.replace(r"([A-Za-z]{3})[A-Za-z]*", "-${1}-").str.replace_all(r"\W+", "-").str.strip_chars("-")
-    readings = [dashed.str.to_date(form.replace("%B", "%b"), strict=False) for form in formats]
-    whole = [reading for reading in readings if not reading.has_nulls()]
+    tried = (form for form in formats if known in (None, form))
+    readings = {form: dashed.str.to_date(form.replace("%B", "%b"), strict=False) for form in tried}
+    suited = frozenset(form for form, reading in readings.items() if not reading.has_nulls())
+    whole = [readings[form] for form in suited]
     if not whole or not all(reading.equals(whole[0]) for reading in whole):
-        return None
+        return None, suited
     days = day.replace_strict(distinct, whole[0], return_dtype=pl.Date).alias(cells.name)
-    return days if time[0].null_count() == len(cells) else _with_time(days, *time)
+    return days if time[0].null_count() == len(cells) else _with_time(days, *time), suited
 
 
 def _with_time(days: pl.Series, clock: pl.Series, seconds: pl.Series, half: pl.Series, zone: pl.Series) -> pl.Series:

@@ -6,7 +6,16 @@ from dataclasses import dataclass
 import polars as pl
 
 from separatrix.findings import DataError, Finding, counted
-from separatrix.tables.reading.spelling import EITHER_WAY, LEADING_ZERO, NUMBER, WITH_UNIT, in_ascii, to_numbers
+from separatrix.tables.reading.request import Evidence
+from separatrix.tables.reading.spelling import (
+    EITHER_WAY,
+    LEADING_ZERO,
+    NUMBER,
+    WITH_UNIT,
+    in_ascii,
+    stripped,
+    to_numbers,
+)
 from separatrix.tables.units import usual_unit
 
 MANY_VALUES = 20  # more different numbers than this are measurements, and not the levels of a category
@@ -23,6 +32,7 @@ class Setting:
     shown: Callable[[], set[str]]  # the decimal marks that the file's columns prove
     separator: str | None
     where: Callable[[int], str]
+    evidence: Evidence  # filled as the columns are read
 
 
 def plain_numbers(cells: pl.Series, decimal: str | None) -> pl.Series | None:
@@ -55,6 +65,12 @@ def decimal_marks(cells: pl.Series) -> set[str]:
     return {mark} if votes[mark] and 2 * (point | comma).sum() > cells.count() else set()
 
 
+def shown_marks(frame: pl.DataFrame) -> set[str]:
+    """The decimal marks that the columns prove, before they are typed."""
+    marks = {"."} if any(dtype.is_float() for dtype in frame.dtypes) else set()
+    return marks.union(*(decimal_marks(in_ascii(stripped(cells))) for cells in frame.select(pl.col(pl.String))))
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Read:
     values: pl.Series | None = None  # None if the column is text
@@ -67,8 +83,9 @@ def read_numbers(cells: pl.Series, setting: Setting, required: bool) -> Read:
 
     A few words among numbers are an error, as is any word where numbers are `required`.
     """
-    for quick in (plain_numbers, _comma_numbers):
+    for quick, mark in ((plain_numbers, "."), (_comma_numbers, ",")):
         if (values := quick(cells, setting.decimal)) is not None:
+            setting.evidence.note_mark(values, mark)
             return Read(values)
     name, plain = cells.name, in_ascii(cells)
     if not required and 4 * plain.str.contains("[0-9]").sum() < plain.count():
@@ -145,15 +162,15 @@ def _without_unit(cells: pl.Series, setting: Setting, required: bool) -> tuple[p
 def _decimal_mark(cells: pl.Series, setting: Setting) -> str:
     """The mark that the column proves, or else the file. 1.234 is taken at its word unless commas are likely."""
     if own := decimal_marks(cells):
-        return own.pop()
+        return setting.evidence.proved.setdefault(cells.name, own.pop())
     doubtful = cells.str.contains(EITHER_WAY).arg_true()
     if not len(doubtful):
         return "."
     shown = setting.shown()
     if len(shown) == 1:
-        return next(iter(shown))
+        return setting.evidence.guessed.setdefault(cells.name, next(iter(shown)))
     if not shown and setting.separator != ";" and not cells.str.contains(",").any():
-        return "."
+        return setting.evidence.guessed.setdefault(cells.name, ".")
     raise DataError(
         f"Column {cells.name!r} has {cells[doubtful[0]]!r} in {setting.where(doubtful[0])}, and nothing shows whether "
         "that mark is for decimals or thousands. Name the decimal mark: --decimal . or --decimal ,"

@@ -1,11 +1,13 @@
 """What the reader is told, and what each format hands on."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import polars as pl
 
 from separatrix.findings import DataError, Finding, whole_number
 from separatrix.tables.schema import Category, Number
+from separatrix.tables.terms import listed
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _DECIMAL_NAMES = {"point": ".", "comma": ","}
@@ -25,16 +27,43 @@ class Reading:
     def __post_init__(self) -> None:
         separator = _SEPARATOR_NAMES.get(str(self.separator).lower(), self.separator)
         decimal = _DECIMAL_NAMES.get(str(self.decimal).lower(), self.decimal)
-        if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
+        if separator is not None and (
+            not isinstance(separator, str) or len(separator.encode()) != 1 or separator in '"\r\n'
+        ):
             raise DataError(f"--separator must be one plain character, such as ';' or tab, and is {separator!r}.")
         if decimal not in (None, ".", ","):
             raise DataError(f"--decimal must be '.' or ',', and is {decimal!r}.")
         if self.skip_rows is not None:
             whole_number("--skip-rows", self.skip_rows, 0)
-        na = (self.na,) if isinstance(self.na, str) else self.na or ()
+        if not isinstance(self.encoding, str | None):
+            raise DataError(f"--encoding must be a name, such as cp1252, and is {self.encoding!r}.")
+        na = listed(self.na)
         object.__setattr__(self, "separator", separator)
         object.__setattr__(self, "decimal", decimal)
         object.__setattr__(self, "na", tuple(str(marker).strip() for marker in na))
+
+
+@dataclass(frozen=True, slots=True)
+class Settled:
+    """What a whole table shows, for the reader of one part of it."""
+
+    days: Mapping[str, str] = field(default_factory=dict)  # the format of each of these columns of dates
+    varied: frozenset[str] = frozenset()  # columns with too many different cells to be categories
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """What the used columns of one part showed, which the table's other parts may contradict."""
+
+    proved: dict[str, str] = field(default_factory=dict)  # a column's decimal mark, from its own cells
+    guessed: dict[str, str] = field(default_factory=dict)  # the mark taken for cells like 1.234, with no such proof
+    days: dict[str, frozenset[str]] = field(default_factory=dict)  # the formats that suit all of a column's dates
+    few: set[str] = field(default_factory=set)  # declared text, left so for having few different cells
+
+    def note_mark(self, values: pl.Series, mark: str) -> None:
+        """Whole numbers prove no mark."""
+        if values.dtype.is_float() and values.count():
+            self.proved[values.name] = mark
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +75,7 @@ class Roles:
     text: frozenset[str]
     ignored: frozenset[str]
     saved: dict[str, Number | Category] | None  # the model's columns, at prediction
+    settled: Settled = field(default_factory=Settled)
 
     def saved_as(self, name: str) -> Number | Category | None:
         return None if self.saved is None else self.saved.get(name)
