@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from separatrix.blocks.device import as_doubles, beside, into, namespace, take_columns, take_rows, to_host
-from separatrix.blocks.products import row_scores, row_sums, sparse_products
+from separatrix.blocks.products import column_extremes, many_squares, row_scores, row_squares, row_sums, sparse_products
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.integer[Any]]
@@ -140,10 +140,10 @@ class Block:
         rooted = self if weights is None else self.scaled(namespace(weights).sqrt(weights))
         dense = rooted.dense
         if rooted.sparse is None:
-            return to_host(dense.T @ dense)
+            return to_host(row_squares(dense))
         values = rooted.sparse.values
         cross = values.T @ dense
-        top = self._joined(dense.T @ dense, cross.T)
+        top = self._joined(row_squares(dense), cross.T)
         bottom = self._joined(cross, (values.T @ values).toarray())
         return self._joined(top.T, bottom.T)
 
@@ -151,16 +151,9 @@ class Block:
         """One `gram` for each row of weights, from shape (m, n) to (m, p, p)."""
         if (forms := weights.shape[0]) == 1:
             return self.gram(weights[0, :])[None]
-        if self.sparse is not None or forms < _MANY_FORMS or self.on_device:
+        if self.sparse is not None or self.on_device or forms < _MANY_FORMS + self.width // 4:
             return np.array([self.gram(weights[form, :]) for form in range(forms)])
-        grams = np.zeros((len(weights), self.width, self.width))
-        rows = max(_CACHED_CELLS // (self.width + len(weights)), 256)
-        for start in range(0, len(self), rows):
-            columns = np.ascontiguousarray(self.dense[start : start + rows].T)
-            some = np.ascontiguousarray(weights[:, start : start + rows])
-            for j, column in enumerate(columns):  # each product of two columns then serves all m
-                grams[:, j, j:] += some @ (columns[j:] * column).T
-        return grams + np.triu(grams, 1).transpose(0, 2, 1)
+        return many_squares(self.dense, weights)
 
     def quadratics(self, forms: Floats) -> Floats:
         """x' M x for each row x and each matrix M, from shape (m, p, p) to (m, n)."""
@@ -178,8 +171,7 @@ class Block:
 
     def extremes(self) -> Floats:
         """Each term's least and greatest value, of shape (2, p)."""
-        xp = namespace(self.dense)
-        dense = np.array([to_host(xp.min(self.dense, axis=0)), to_host(xp.max(self.dense, axis=0))])
+        dense = column_extremes(self.dense)
         if self.sparse is None:
             return dense
         columns = self.sparse.values.tocsc()
@@ -250,8 +242,7 @@ class Block:
         return joined
 
 
-_MANY_FORMS = 6
-_CACHED_CELLS = 100_000
+_MANY_FORMS = 4  # and one more for every four terms
 
 
 def _sliced(array: NDArray[Any], rows: slice) -> NDArray[Any]:

@@ -112,8 +112,8 @@ def _moments(block: Block, n_classes: int, form: Form, anchored: bool) -> Moment
     anchor = np.zeros((n_classes, block.dense.shape[1]))
     if (form == "pooled" or (form == "diagonal" and block.sparse is not None)) and not anchored and n_classes <= 8:
         members = block.weighted(block.members(0, n_classes))
+        weight, sums = totals(members), block.sums(members)  # first, as it is the quicker at reading memory
         products = block.gram(block.weights) if form == "pooled" else block.squared().sums(members)
-        weight, sums = totals(members), block.sums(members)
     else:
         xp, classes = namespace(block.dense), block.classes
         ordered = block.take(xp.argsort(classes, stable=True))  # a copy, so it may be written to

@@ -4,14 +4,22 @@ For a large product BLAS first copies both sides into a packed form, which costs
 itself. It skips that for small ones, so a row-major block goes in as a stack of slabs.
 """
 
+from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from separatrix.blocks.device import namespace
+from separatrix.blocks.device import namespace, to_host
+from separatrix.blocks.threads import has_small_kernels
 
 _SLAB_PRODUCTS = 250_000  # multiplications
+_SQUARE_SLAB, _BAND = 128, 16  # rows and columns
+_LEAST_BANDED = 160_000  # cells
+_CACHED_PRODUCTS, _CACHED_ROWS = 256, 1024
+_JOINED = 32  # rows
+_WIDEST_BANDED = {True: 320, False: 34}  # columns, by whether the block is row-major
 
 
 def row_scores(coef: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
@@ -33,6 +41,66 @@ def row_sums(values: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
     stacked = values[:, :whole].reshape(len(values), -1, slab).transpose(1, 0, 2)
     slabs = stacked @ rows[:whole].reshape(-1, slab, rows.shape[1])
     return slabs.sum(axis=0) + values[:, whole:] @ rows[whole:]  # type: ignore[no-any-return]
+
+
+def row_squares(rows: NDArray[Any]) -> NDArray[Any]:
+    """X'X, from shape (n, p) to (p, p). In slabs, the upper triangle is taken a band of columns at a time.
+
+    NumPy hands a product of one array with itself to BLAS's symmetric routine, which always packs. A copy of a
+    small block avoids that, and so do sides of different widths in the first band.
+    """
+    count, width = rows.shape
+    narrow = isinstance(rows, np.ndarray) and 2 < width <= _WIDEST_BANDED[rows.strides[1] == rows.itemsize]
+    if not (narrow and count >= 2 * _SQUARE_SLAB and has_small_kernels()):
+        return rows.T @ rows  # type: ignore[no-any-return]
+    if count * width < _LEAST_BANDED:
+        small = count * width**2 <= 4 * _SLAB_PRODUCTS
+        return rows.T @ (rows.copy("K") if small else rows)  # type: ignore[no-any-return]
+    whole = count - count % _SQUARE_SLAB
+    slabs, squares = rows[:whole].reshape(-1, _SQUARE_SLAB, width), rows[whole:].T @ rows[whole:]
+    for first, stop in pairwise([*range(0, max(width - 7, 1), _BAND), width]):
+        reach = stop if first else stop + 1 if stop < width else width - 1
+        squares[:reach, first:stop] += np.add.reduce(slabs[:, :, :reach].mT @ slabs[:, :, first:stop])
+    if reach < width:
+        squares[-1, -1] = rows[:, -1] @ rows[:, -1]
+    symmetric: NDArray[Any] = np.where(_below_diagonal(width), squares.T, squares)
+    return symmetric
+
+
+@lru_cache(maxsize=8)
+def _below_diagonal(width: int) -> NDArray[np.bool_]:
+    return np.tri(width, k=-1, dtype=bool)
+
+
+def many_squares(rows: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
+    """X' diag(w) X for each of many w, from shapes (n, p) and (m, n) to (m, p, p).
+
+    Each product of two columns serves all m. They are made for a few columns at a time, which stay in the cache.
+    """
+    width = rows.shape[1]
+    first, second = np.triu_indices(width)
+    ends = [0, *np.cumsum(np.arange(width, 0, -1)).tolist()]
+    sums, products = np.zeros((len(first), len(weights))), np.empty((_CACHED_PRODUCTS + width, _CACHED_ROWS))
+    for start in range(0, len(rows), _CACHED_ROWS):
+        columns, some = rows[start : start + _CACHED_ROWS].T.copy(), weights[:, start : start + _CACHED_ROWS].T
+        made, done = products[:, : len(some)], 0
+        for j, (begin, end) in enumerate(pairwise(ends)):
+            np.multiply(columns[j:], columns[j], out=made[begin - done : end - done])
+            if end - done >= _CACHED_PRODUCTS or end == len(sums):
+                sums[done:end] += made[: end - done] @ some
+                done = end
+    squares = np.empty((len(weights), width, width))
+    squares[:, first, second] = squares[:, second, first] = sums.T
+    return squares
+
+
+def column_extremes(rows: NDArray[Any]) -> NDArray[Any]:
+    """Each column's least and greatest value, from shape (n, p) to (2, p). Short rows are first joined into long."""
+    xp, (count, width) = namespace(rows), rows.shape
+    if xp is np and rows.flags.c_contiguous and count >= 8 * _JOINED and 0 < width < 256:
+        joined = rows[: count - count % _JOINED].reshape(-1, _JOINED * width)
+        rows = np.concatenate([joined.min(0).reshape(-1, width), joined.max(0).reshape(-1, width), rows[-_JOINED:]])
+    return np.array([to_host(xp.min(rows, axis=0)), to_host(xp.max(rows, axis=0))])
 
 
 def sparse_products(matrix: Any, vectors: NDArray[Any]) -> NDArray[Any]:

@@ -16,6 +16,13 @@ def _blas_libraries(with_scipy: bool) -> list[Any]:
     return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
 
+@cache
+def has_small_kernels() -> bool:
+    """Whether BLAS multiplies small matrices without first copying them. OpenBLAS does, given AVX-512."""
+    kinds = {getattr(library, "architecture", None) for library in _blas_libraries("scipy.linalg" in sys.modules)}
+    return bool(kinds & {"SkylakeX", "Cooperlake", "SapphireRapids"})
+
+
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 

@@ -201,16 +201,17 @@ def _two_class_terms(log_odds: Floats, block: Block, curved: bool) -> tuple[floa
     """With u the log-odds against the row's own class, the loss is log(1 + e^u): u itself, past 40."""
     xp, signs = namespace(log_odds), as_doubles(block.classes) * -2.0
     signs += 1.0
-    against = log_odds
+    against, past = log_odds, 0.0
     against *= signs
-    odds = xp.minimum(against, 40.0)
-    against -= odds
-    odds = into(odds, xp.exp, odds)
-    against += xp.log1p(odds)
+    if against.size and not xp.max(against) < 40.0:
+        past = total(block.weighted(xp.maximum(against - 40.0, 0.0)))
+        against = xp.minimum(against, 40.0)
+    odds = into(against, xp.exp, against)
+    loss = past + total(block.weighted(xp.log1p(odds)))
     whole = odds + 1.0
     odds /= whole
     wrong = block.weighted(odds)
-    return total(block.weighted(against)), wrong * signs, wrong / whole if curved else None
+    return loss, wrong * signs, wrong / whole if curved else None
 
 
 @cache

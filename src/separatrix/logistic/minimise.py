@@ -13,6 +13,7 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 from separatrix.blocks.block import Floats
 
 _MEMORY = 20
+_SHORT_MEMORY, _MANY_PARAMETERS = 6, 20_000  # past so many, longer memory costs more than the passes that it saves
 _MOST_BACKTRACKS = 30
 
 
@@ -109,8 +110,8 @@ def descend(
 
     `settled` may stop it sooner, given the point and the estimates so far.
     """
-    estimates = []
-    memory: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
+    estimates, kept = [], _MEMORY if point.theta.size < _MANY_PARAMETERS else _SHORT_MEMORY
+    memory: deque[tuple[Floats, Floats, float]] = deque(maxlen=kept)
     for remaining in range(steps, -1, -1):
         metric = point.metric or metric
         step = _quasi_newton_step(point.gradient, metric, memory)

@@ -61,7 +61,7 @@ def draw(rows: Rows, size: int, boost: Callable[[Block], Floats] | None = None) 
         by_class = block.weighted(take_rows(block.near(rates), block.classes))
         return by_class if boost is None else by_class * boost(block)
 
-    return Sample(*_drawn(rows, chances))
+    return Sample(*_drawn(rows, chances, size))
 
 
 def boost_for(pilot: Likelihood, gram: Floats, basis: Basis) -> Callable[[Block], Floats] | None:
@@ -79,7 +79,7 @@ def boost_for(pilot: Likelihood, gram: Floats, basis: Basis) -> Callable[[Block]
     return lambda block: namespace(block.dense).maximum(basis.design(block).squared().scores(scales)[0, :], 1.0)
 
 
-def _drawn(rows: Rows, chance_of: Callable[[Block], Floats]) -> Drawn:
+def _drawn(rows: Rows, chance_of: Callable[[Block], Floats], size: int) -> Drawn:
     def pick(block: Block) -> Drawn:
         xp, chances = namespace(block.dense), chance_of(block)
         (lucky,) = xp.nonzero(_luck(block) < chances)
@@ -88,10 +88,10 @@ def _drawn(rows: Rows, chance_of: Callable[[Block], Floats]) -> Drawn:
         return [picked], float(xp.min(chances)) if len(picked) else 1.0
 
     def merge(a: Drawn, b: Drawn) -> Drawn:
-        return _joined(a[0] + b[0]), min(a[1], b[1])
+        return _joined(a[0] + b[0], size), min(a[1], b[1])
 
     blocks, least = rows.fold(pick, merge)
-    return [block for block in _joined(blocks, now=True) if len(block)], least
+    return [block for block in _joined(blocks, size, now=True) if len(block)], least
 
 
 def _luck(block: Block) -> Floats:
@@ -106,9 +106,14 @@ def _luck(block: Block) -> Floats:
     return as_doubles(bits) * 2.0**-32
 
 
-def _joined(blocks: list[Block], now: bool = False) -> list[Block]:
-    """Join the small pieces at the end once they fill a block, so that their memory serves the next."""
-    enough = max(block_bytes(blocks[0].on_device) // (8 * max(blocks[0].stored_width(), 1)), 2 * blocks[0].width, _HEAD)
+def _joined(blocks: list[Block], size: int, now: bool = False) -> list[Block]:
+    """Join the small pieces at the end once they fill a block, so that their memory serves the next.
+
+    A sample of the expected size makes an even number of equal blocks, for threads to share.
+    """
+    first = blocks[0]
+    pairs = -(-size * 8 * max(first.stored_width(), 1) // (2 * block_bytes(first.on_device)))
+    enough = max(size // (pairs if first.on_device else 2 * pairs), 2 * first.width, _HEAD)
     done = sum(1 for _ in takewhile(lambda block: len(block) >= enough, blocks))
     if done < len(blocks) and (now or sum(map(len, blocks[done:])) >= enough):
         return [*blocks[:done], stack(blocks[done:])]

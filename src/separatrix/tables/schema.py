@@ -18,7 +18,7 @@ Cells = Literal["text", "number", "boolean"]
 Item = TypeVar("Item")
 
 
-class Number(msgspec.Struct, frozen=True, tag="number", omit_defaults=True, forbid_unknown_fields=True):
+class Number(msgspec.Struct, frozen=True, tag="number", omit_defaults=True, forbid_unknown_fields=True, gc=False):
     """A numeric column. A missing cell becomes `mean`, and sets the indicator if there is one.
 
     Its terms are the value, then a spline's non-linear terms, then the indicator.
