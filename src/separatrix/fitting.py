@@ -113,8 +113,11 @@ def as_fitted(
     return Fitted(model, fit, (*findings, *fit.findings))
 
 
-def fit_fold(method: Method[Fit], data: Labelled | Parted, fold: Fold, terms: Terms, seed: int) -> Fitted[Fit]:
-    """Fit a fold's training rows. The model has all of `data`'s classes, and never predicts one that it lacked."""
+def fit_fold(method: Method[Fit], data: Labelled | Parted, fold: Fold, terms: Terms, seed: int) -> Model:
+    """Fit a fold's training rows. The model has all of `data`'s classes, and never predicts one that it lacked.
+
+    No one reads a fold's findings, so a method whose findings take work may offer itself `without_findings`.
+    """
     train = data.take(fold.train, fold.train_weights)
     present = train.class_weights > 0
     if present.sum() < 2:
@@ -122,10 +125,8 @@ def fit_fold(method: Method[Fit], data: Labelled | Parted, fold: Fold, terms: Te
             f"One fold's training rows have {counted(present.sum(), 'class', 'classes')}, so the model cannot "
             "be validated. Each class needs at least two rows, in different groups."
         )
-    fitted = fit_model(method, train.compact(), terms, seed)
-    if present.all():
-        return fitted
-    return replace(fitted, model=replace(fitted.model, classes=data.labels, score=fitted.model.score.among(present)))
+    model = fit_model(getattr(method, "without_findings", method), train.compact(), terms, seed).model
+    return model if present.all() else replace(model, classes=data.labels, score=model.score.among(present))
 
 
 def holdouts_of(data: Labelled, terms: Terms, seed: int) -> list[tuple[Rows, Rows]]:

@@ -171,6 +171,8 @@ def test_a_column_that_the_table_lacks_is_an_error(database):
         ("lda", {"keep": [""]}, "has no name"),
         ("lda", {"table": "a..b"}, "SCHEMA.NAME"),
         ("lda", {"reasons": -1}, "0 or more"),
+        ("lda", {"table": None}, "names as text"),
+        ("lda", {"keep": [1]}, "names as text"),
         ("lda", {"keep": [f"k{place}" for place in range(2000)]}, "SQLite allows 2,000"),
     ],
 )

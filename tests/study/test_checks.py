@@ -147,3 +147,14 @@ def test_replicates_share_a_fold(name, form):
     study, findings = found(frame)
     assert ("identifier", name) in findings
     assert study.results["performance"] == found(frame, groups=name)[0].results["performance"]
+
+
+def test_forward_folds_are_not_repeated():
+    with pytest.raises(sx.DataError, match="Leave out --repeats"):
+        sx.fit(noise().with_row_index("day"), "y", time="day", repeats=2)
+
+
+def test_weights_that_rounding_moved_off_whole_numbers_still_count_rows():
+    counts = np.arange(200) % 3 + 1.0
+    exact, moved = (found(noise().with_columns(w=w), weights="w")[0] for w in (counts, counts * (1 + 4e-16)))
+    assert moved.results["performance"] == exact.results["performance"]

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import separatrix as sx
-from separatrix.tables.splines import QUANTILES, place_knots, spline_terms
+from separatrix.tables.splines import QUANTILES, Curves, place_knots
 
 
 def by_the_book(x, t):
@@ -23,7 +23,7 @@ def test_knots_and_terms(count):
     x, weights = rng.normal(50, 10, 200), rng.integers(1, 5, 200)
     knots = place_knots(x, weights.astype(float), count)
     assert_allclose(knots, np.quantile(np.repeat(x, weights), QUANTILES[count]))
-    assert_allclose(spline_terms(x, knots), by_the_book(x, knots), atol=1e-12)
+    assert_allclose(Curves([knots]).terms(x[None])[0], by_the_book(x, knots), atol=1e-12)
     assert place_knots(np.arange(200.0) % count, None, count) == ()
 
 

@@ -12,11 +12,9 @@ from separatrix.sources.chunks import Chunk
 from separatrix.sources.partitions import located
 from separatrix.sources.streaming import first_of_each
 from separatrix.tables.read import Loaded
-from separatrix.tables.write import write_csv, write_frame
+from separatrix.tables.write import SHEET_ROWS, write_csv, write_frame
 
 Predict = Callable[[Loaded], tuple[pl.DataFrame, list[Finding]]]
-
-_SHEET_ROWS = 1 << 20
 
 
 def spool(chunks: Iterator[Chunk], predict: Predict, folder: Path) -> tuple[list[Path], list[Finding]]:
@@ -49,7 +47,7 @@ def csv_pieces(files: Sequence[Path]) -> Iterator[bytes]:
 def write_spooled(files: Sequence[Path], out: Path) -> None:
     rows = pl.concat([pl.scan_ipc(file, glob=False) for file in files], how="vertical_relaxed", parallel=False)
     if out.suffix.lower() == ".xlsx":
-        if (frame := rows.head(_SHEET_ROWS).collect()).height == _SHEET_ROWS:
+        if (frame := rows.head(SHEET_ROWS + 1).collect()).height > SHEET_ROWS:
             raise DataError("A sheet cannot hold so many rows. Write CSV or Parquet.")
         write_frame(frame, out)
         return

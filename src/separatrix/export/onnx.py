@@ -10,7 +10,7 @@ from separatrix.findings import DataError
 from separatrix.model.model import Model
 from separatrix.model.score import Score
 from separatrix.tables.schema import MISSING, OTHER, Category, Number
-from separatrix.tables.splines import spline_mixture
+from separatrix.tables.splines import Curves
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -124,7 +124,7 @@ def _terms(graph: _Graph, model: Model) -> str:
 
 
 def _number(graph: _Graph, column: Number) -> tuple[str, str]:
-    """The filled value with its spline terms, by the formula of `spline_terms`, and whether it was missing."""
+    """The filled value with its spline terms, by the formula of `Curves`, and whether it was missing."""
     cells = graph.input(column.name, np.float64)
     missing = graph.op("IsNaN", cells)
     x = graph.op("Where", missing, float(column.mean), cells)
@@ -139,7 +139,7 @@ def _number(graph: _Graph, column: Number) -> tuple[str, str]:
     powers = graph.op(
         "Pow", graph.op("Div", past, np.full(len(knots), span)), np.append(np.full(len(knots) - 1, 3.0), 1.0)
     )
-    mixture = span * spline_mixture(column.knots)[1].T
+    mixture = span * Curves([column.knots]).mixture[0].T
     return graph.op("Concat", x, graph.op("MatMul", powers, mixture), axis=1), missing
 
 

@@ -26,6 +26,7 @@ from separatrix.export.sql_terms import SqlTerms, Step
 from separatrix.findings import DataError, quoted, suggestion
 from separatrix.model.model import Model
 from separatrix.model.reasons import reason_count, reason_headings
+from separatrix.tables.terms import listed
 
 MOST_REASONS = 20  # each takes two steps, and MySQL nests no more than 63
 _LEAST_EXPONENT = -700.0  # exp() of much less underflows, which is an error in PostgreSQL
@@ -38,10 +39,12 @@ def to_sql(model: Any, dialect: str, table: str = "data", keep: Sequence[str] | 
     A dot in `table` separates a schema's name from the table's. A row that cannot be scored gives NULLs.
     """
     model = exportable(model)
-    if dialect not in ENGINES:
+    if not isinstance(dialect, str) or dialect not in ENGINES:
         raise DataError(f"There is no SQL dialect {dialect!r}. {suggestion(str(dialect), list(ENGINES))}")
     engine, count = ENGINES[dialect], _checked_reasons(model, reasons)
-    kept = list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
+    if not all(isinstance(name, str) for name in (table, *listed(keep))):
+        raise DataError(f"table is {table!r} and keep is {keep!r}. Give their names as text.")
+    kept = list(dict.fromkeys(listed(keep)))
     results = _results(model, engine, count)
     _check_names(model, engine, kept, list(results))
 

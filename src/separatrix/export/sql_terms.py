@@ -30,7 +30,7 @@ from separatrix.export.engines import (
 )
 from separatrix.model.model import Model
 from separatrix.tables.schema import Category, Number
-from separatrix.tables.splines import spline_mixture
+from separatrix.tables.splines import Curves
 
 Step = dict[str, Sql]  # the columns that one SELECT computes, by name
 
@@ -118,7 +118,7 @@ class SqlTerms:
         }
 
     def curves(self) -> Step:
-        """`x<j>_<i>`: the splines' non-linear terms, by the formula of `spline_terms`."""
+        """`x<j>_<i>`: the splines' non-linear terms, by the formula of `Curves`."""
         step: Step = {}
         for j, column in enumerate(self.model.schema.columns):
             if isinstance(column, Number) and column.knots:
@@ -198,7 +198,7 @@ class SqlTerms:
         def cube(start: float) -> Sql:
             return call("POWER", times(past(inside, start), double(1 / span)), integer(3))
 
-        *_, counter, slope = spline_mixture(knots)[1][i].tolist()
+        *_, counter, slope = Curves([knots]).mixture[0, i].tolist()
         bend = minus(cube(knots[i]), times(cube(before), double(-counter)))
         return total([times(double(span), bend), times(past(x, last), double(slope))])
 

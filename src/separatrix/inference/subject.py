@@ -16,7 +16,7 @@ from separatrix.model.model import Model
 from separatrix.model.score import Score
 from separatrix.tables.encode import Encoder
 from separatrix.tables.frames import as_column, as_table
-from separatrix.tables.labelled import Labelled, labelled
+from separatrix.tables.labelled import Labelled, fractional, labelled
 from separatrix.tables.schema import MISSING, Category, Schema
 from separatrix.tables.table import Table
 
@@ -46,8 +46,7 @@ class Subject:
     @property
     def counts_rows(self) -> bool:
         """Whether the weights are whole numbers. Others cannot be counts, and are read as sampling weights."""
-        weights = self.data.weights
-        return weights is None or bool((np.abs(weights - np.rint(weights)) <= 1e-9 * weights).all())
+        return not fractional(self.data.weights)
 
     @property
     def sign(self) -> float:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -38,6 +38,7 @@ class Logistic:
     l1_ratio: float = 0.0
     standardize: bool = True
     firth: Firth = "auto"
+    blames: bool = True  # whether to search for the few columns that make a separation complete
 
     probabilistic: ClassVar[bool] = True
 
@@ -51,6 +52,11 @@ class Logistic:
             raise DataError(f"firth is {self.firth!r}. Choose True, False or 'auto'.")
         if self.firth != "auto" and self.firth and self.penalty != 0:
             raise DataError("Firth's estimate is itself a penalty. Set either firth=True or penalty, not both.")
+
+    @property
+    def without_findings(self) -> "Logistic":
+        """With firth=False, separation is an error, whose message names the columns."""
+        return replace(self, blames=not self.firth)
 
     @property
     def name(self) -> str:
@@ -95,7 +101,7 @@ class Logistic:
             return self._fall_back(rows, Finding("too_many_terms", seen), "use fewer columns or more rows")
         if self.firth != "auto" and self.firth:
             return self._firth(identified, ())
-        if (outcome := maximise(identified)) is None:
+        if (outcome := maximise(identified, self.blames)) is None:
             return self._unpenalised(on_host(rows))
         if not isinstance(outcome, Separated):
             return self._result(identified.problem, outcome, identified.mean, 0.0, False, identified.findings)

@@ -82,7 +82,7 @@ def identify(rows: Rows) -> Identified | None:
     return Identified(problem, nudged(problem.gram, 1e-16), mean, findings)
 
 
-def maximise(identified: Identified) -> Stop | Separated | None:
+def maximise(identified: Identified, blames: bool = True) -> Stop | Separated | None:
     """Find the estimate and show that it exists, or else show that it does not.
 
     None for rows on a device, if they need the searches for outliers and separation, which run on the host.
@@ -104,7 +104,7 @@ def maximise(identified: Identified) -> Stop | Separated | None:
         stop, exists = _attempt(problem, stop.point, _ROUNDS // 2)
         if exists:
             return _finish(problem, stop)
-    if (separation := find_separation(problem, stop.theta, complete)) is not None:
+    if (separation := find_separation(problem, stop.theta, complete, blames)) is not None:
         return Separated(separation, complete)
     # A far outlier's curvature hides the other rows' pull until it has faded, so go on well past the usual point.
     last = newton(problem.everything, stop.point, 1e-22 * problem.unit, 1, 100)

@@ -68,12 +68,12 @@ def classifies_all(likelihood: Likelihood, theta: Floats) -> bool:
     return likelihood.fold(lambda block: float(_margins(block, direction).min()), min) > 1e-3
 
 
-def find_separation(problem: Problem, theta: Floats, complete: bool) -> Separation | None:
+def find_separation(problem: Problem, theta: Floats, complete: bool, blames: bool) -> Separation | None:
     """Decide by a linear programme. `theta`, where the search for the estimate ended, suggests the hard rows."""
     scale = typical_sizes(problem.everything)
     direction: Floats | None = np.vstack([np.zeros(theta.shape[1]), theta]) * scale
     assert direction is not None
-    if not complete or theta.size <= _QUICK_PROGRAMME:
+    if not complete or (blames and theta.size <= _QUICK_PROGRAMME):
         found = _sparse_direction(problem.everything, scale, direction)
         direction = direction if complete and found is None else found
     if direction is None:

@@ -204,7 +204,12 @@ def draw_regions(data: Regions, ax: "Axes | None" = None) -> "Axes":
     style.label(ax, *data.axes)
     draw_heading(ax, data.title, [*data.notes, words, data.points.note if data.points else ""])
     shades = [Patch(facecolor=(style.INK, 1 - (1 - layer) ** (j + 1))) for j in range(len(data.levels))]
-    handles = [*map(style.class_handle, range(len(data.classes))), *shades]
+    marked = data.points or data.gaussians or data.labels
+    keys = [
+        style.class_handle(k) if marked else Patch(facecolor=(style.colour(k), _REGION), edgecolor=style.colour(k))
+        for k in range(len(data.classes))
+    ]
+    handles = [*keys, *shades]
     style.legend(ax, handles, [*data.classes, *(f"Probability ≥ {level:g}" for level in data.levels)], data.target)
     return ax
 

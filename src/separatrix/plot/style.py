@@ -25,7 +25,7 @@ SIZE = (6.8, 4.6)  # of a single plot, in inches
 # lengths, so 132 classes pass before a pair of colour and marker comes again.
 COLOURS = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
-    *("#332288", "#882255", "#999933", "#555555", "#44aa99", "#aa4499"),
+    *("#332288", "#882255", "#999933", "#555555", "#aa4499", "#44aa99"),
 )
 MARKERS = ("o", "^", "s", "D", "v", "P", "X", "*", "<", "p", ">")
 DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))

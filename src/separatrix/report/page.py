@@ -1,13 +1,15 @@
 """report.html: one file that needs no network, drawn from results.json alone."""
 
+import os
 import re
 from collections.abc import Mapping
 from functools import cache
 from html import escape
+from pathlib import Path
 from typing import Any
 
 import msgspec
-from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
+from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined, pass_context
 
 from separatrix.findings import counted
 from separatrix.plot.style import colour
@@ -55,6 +57,13 @@ def framed(page: str) -> str:
     return f'<iframe title="Report" sandbox="allow-scripts" style="{look}" srcdoc="{escape(page)}"></iframe>'
 
 
+def _bytecode_cache() -> FileSystemBytecodeCache | None:
+    """Compiled templates are kept beside Python's own bytecode. They depend on the settings in this file."""
+    here = Path(__file__)
+    folder, pattern = here.with_name("__pycache__"), f"%s.{here.stat().st_mtime_ns}.jinja"
+    return FileSystemBytecodeCache(str(folder), pattern) if os.access(folder, os.W_OK) else None
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -64,6 +73,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
+        bytecode_cache=_bytecode_cache(),
     )
     environment.filters |= {function.__name__: function for function in _FILTERS}
     environment.filters["called"] = pass_context(lambda context, label: context["r"].called(label))

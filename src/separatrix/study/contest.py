@@ -106,7 +106,7 @@ def _validated(
 
 def _predicted(candidate: Entry, data: Labelled, folds: Folds, place: int, seed: int) -> HeldOut:
     fold = folds[place]
-    model = fit_fold(candidate.method, data, fold, candidate.terms, seed).model
+    model = fit_fold(candidate.method, data, fold, candidate.terms, seed)
     return predictions(model, data.take(fold.test, fold.test_weights), fold.test)
 
 

@@ -69,6 +69,8 @@ class Options:
                 raise DataError(f"{flag(name)} is {value!r}. Give a number.")
         self._at_most_one("threshold", "cost_ratio", "sensitivity")
         self._at_most_one("split", "test")
+        if self.time is not None and self.repeats not in (None, 1):
+            raise DataError("Folds that look forward in --time come out the same each time. Leave out --repeats.")
         for name in ("threshold", "prevalence"):
             if (value := getattr(self, name)) is not None and not 0 < value < 1:
                 raise DataError(f"{flag(name)} is {value!r}. Give a probability between 0 and 1.")

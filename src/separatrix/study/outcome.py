@@ -83,7 +83,7 @@ def run(source: Source, options: Options, progress: Progress = lambda *_: None, 
     if options.test is not None:
         evidence = _on_test_table(model, prepared, options)
     elif test is not None:
-        earlier = fit_fold(chosen.method, data, test, chosen.terms, options.seed).model
+        earlier = fit_fold(chosen.method, data, test, chosen.terms, options.seed)
         held = [predictions(earlier, data.take(test.test, test.test_weights), test.test)]
         evidence = Evidence("held out", data, held, mean_metrics(held, model.probabilistic))
     elif contest is not None:

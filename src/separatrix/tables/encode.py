@@ -17,7 +17,7 @@ from separatrix.tables.labelled import Labelled
 from separatrix.tables.schema import MISSING, Category, Number, Schema
 from separatrix.tables.sparse import SparseTable
 from separatrix.tables.sparse_terms import SparseTerms, sparse_terms
-from separatrix.tables.splines import spline_terms
+from separatrix.tables.splines import Curves
 from separatrix.tables.survey import refuse_missing, survey
 from separatrix.tables.table import Table
 
@@ -25,6 +25,7 @@ Result = TypeVar("Result")
 
 _MOST_DENSE_LEVELS = 24  # indicator terms up to this many, or in a small table, are quicker dense
 _SMALL = 1 << 17  # cells
+_CURVE_WORK = 64  # doubles allowed for each cell of a spline, so that the work stays in the nearest caches
 _NO_CLASSES = np.zeros(0, dtype=np.uint8)
 
 
@@ -163,7 +164,11 @@ class Encoder:
         # Where each number and its last term, which is any indicator, stand among the dense terms.
         self._numbers = dense_at.searchsorted([place[0] for _, place in numbers])
         self._flags = dense_at.searchsorted([place[-1] for _, place in numbers])[self._flagged]
-        self._splines = [(at, c.knots) for at, (c, _) in zip(self._numbers, numbers, strict=True) if c.knots]
+        self._splines = []  # for each number of knots: where its columns stand, where their terms do, and the curves
+        for count in {len(column.knots) for column, _ in numbers} - {0}:
+            alike = [j for j, (column, _) in enumerate(numbers) if len(column.knots) == count]
+            at = self._numbers[alike]
+            self._splines.append((at, at[:, None] + range(1, count - 1), Curves([numbers[j][0].knots for j in alike])))
         self._direct = False
 
     def look(self) -> None:
@@ -193,8 +198,9 @@ class Encoder:
             holed = columns[self._numbers[self._filled]]
             np.copyto(holed, self._means[self._filled, None], where=np.isnan(holed))
             columns[self._numbers[self._filled]] = holed
-        for at, knots in self._splines:
-            columns[at + 1 : at + len(knots) - 1] = spline_terms(columns[at], knots)
+        for lines, bends, curves in self._splines:
+            for some in spans(len(lines), _CURVE_WORK * len(cells)):
+                columns[bends[some]] = curves.terms(columns[lines[some]], some)
         for pair, place in zip(self.schema.interactions, self.schema.product_places, strict=True):
             first, second = (self._factors(name, span, columns) for name in pair)
             at = self._dense_at.searchsorted(place.start)

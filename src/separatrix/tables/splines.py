@@ -1,6 +1,6 @@
 """Restricted cubic splines: cubic between the knots, and straight beyond the outer ones."""
 
-from functools import lru_cache
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -39,29 +39,33 @@ def _ranked(values: Floats, weights: Floats | None) -> tuple[Floats, Floats | No
     return distinct, counts.cumsum()
 
 
-def spline_terms(values: Floats, knots: tuple[float, ...]) -> Floats:
-    """The k - 2 non-linear terms, of shape (k - 2, n), in the column's own unit. With c_j = max(x - t_j, 0)^3:
+class Curves:
+    """The k - 2 non-linear terms of c columns with k knots each, in the columns' own units.
+
+    With c_j = max(x - t_j, 0)^3, term j is
 
         (c_j - c_{k-1} (t_k - t_j) / (t_k - t_{k-1}) + c_k (t_{k-1} - t_j) / (t_k - t_{k-1})) / (t_k - t_1)^2
 
     Past the last knot the cubes cancel, so there the term goes on along its tangent, which loses no digits.
     """
-    starts, mixture = spline_mixture(knots)
-    parts = np.empty((len(knots), len(values)))
-    cubes, inside = parts[:-1], np.minimum(values, knots[-1])
-    np.subtract(values, inside, out=parts[-1])
-    np.maximum(inside, starts, out=cubes)
-    cubes -= starts
-    squares = cubes * (1 / (knots[-1] - knots[0]))
-    squares *= squares
-    cubes *= squares
-    return mixture @ parts
 
+    def __init__(self, knots: Sequence[Sequence[float]]) -> None:
+        self._knots = t = np.array(knots)
+        inner, before, last, span = t[:, :-2], t[:, -2:-1], t[:, -1:], t[:, -1:] - t[:, :1]
+        # What each term takes of the first k - 1 knots' cubes, and of the way past the last: shape (c, k - 2, k).
+        self.mixture = np.tile(np.eye(inner.shape[1], t.shape[1]), (len(t), 1, 1))
+        self.mixture[:, :, -2] = -(last - inner) / (last - before)
+        self.mixture[:, :, -1] = 3 * (last - inner) / span * ((before - inner) / span)
 
-@lru_cache(maxsize=1024)
-def spline_mixture(knots: tuple[float, ...]) -> tuple[Floats, Floats]:
-    """The first k - 1 knots as a column, and what each term takes of their cubes and of the way past the last."""
-    *inner, before, last = knots
-    span, mixture = last - knots[0], np.eye(len(inner), len(knots))
-    mixture[:, -2:] = [(-(last - t) / (last - before), 3 * (last - t) / span * ((before - t) / span)) for t in inner]
-    return np.array(knots[:-1])[:, None], mixture
+    def terms(self, values: Floats, some: slice = slice(None)) -> Floats:
+        """For some of the columns, from shape (c, n) to (c, k - 2, n)."""
+        knots = self._knots[some, :, None]
+        parts = np.empty((*knots.shape[:2], values.shape[1]))
+        cubes, inside = parts[:, :-1], np.minimum(values, knots[:, -1])
+        np.subtract(values, inside, out=parts[:, -1])
+        np.maximum(inside[:, None], knots[:, :-1], out=cubes)
+        cubes -= knots[:, :-1]
+        squares = cubes * (1 / (knots[:, -1:] - knots[:, :1]))
+        squares *= squares
+        cubes *= squares
+        return self.mixture[some] @ parts

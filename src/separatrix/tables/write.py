@@ -12,7 +12,7 @@ from separatrix.findings import DataError, counted
 
 _FORMULA = r"^(?:\s*[-+=@]|[\t\r])"
 _HARMLESS = r"^ *[-+](?:(?:[0-9]+[.,]?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)? *$"  # a plain number, or a bare sign
-_SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_575, 16_384, 32_767
+SHEET_ROWS, _SHEET_COLUMNS, _CELL_LENGTH = 1_048_575, 16_384, 32_767
 _SHEET_DIGITS = 15
 
 
@@ -60,10 +60,10 @@ def _flat(cells: pl.Series) -> pl.Series:
 def _write_xlsx(frame: pl.DataFrame, path: Path) -> None:
     import xlsxwriter
 
-    if frame.height > _SHEET_ROWS or frame.width > _SHEET_COLUMNS:
+    if frame.height > SHEET_ROWS or frame.width > _SHEET_COLUMNS:
         raise DataError(
             f"A sheet cannot hold {counted(frame.height, 'row')} of {counted(frame.width, 'column')}: its limits are "
-            f"{_SHEET_ROWS:,} and {_SHEET_COLUMNS:,}. Write CSV or Parquet."
+            f"{SHEET_ROWS:,} and {_SHEET_COLUMNS:,}. Write CSV or Parquet."
         )
     columns = [_for_sheet(cells) for cells in map(_flat, frame)]
     # write() would make formulas and links of text, and even with that turned off it runs {=...}.

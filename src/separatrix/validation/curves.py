@@ -44,7 +44,7 @@ def curve_under_way(
             sizes.append([_reduced(data, fold, share, seed) for fold in plan.repeats[0]])
 
     def predicted(fold: Fold) -> tuple[HeldOut, HeldOut]:
-        model = fit_fold(method, data, fold, terms, seed).model
+        model = fit_fold(method, data, fold, terms, seed)
         seen = predictions(model, data.take(fold.train, fold.train_weights), fold.train)
         return seen, predictions(model, data.take(fold.test, fold.test_weights), fold.test)
 

@@ -88,7 +88,7 @@ def _repeat(
         each(_spans(data, tested), predict_merged)
     for place, edges in enumerate(pairwise(tested.edges)):
         if models[place] is None:
-            predict(fit_fold(method, data, folds[place], terms, seed).model, slice(*edges))
+            predict(fit_fold(method, data, folds[place], terms, seed), slice(*edges))
         advance()
     groups = None if data.groups is None else data.groups.take(tested.rows)
     return HeldOut(tested.rows, data.classes.take(tested.rows), tested.weights, groups, scores)
@@ -161,6 +161,6 @@ def _by_update(method: Method[Fit], data: Labelled, terms: Terms, seed: int) -> 
     scores = log_softmax(scores.T).T
     for row in refitted.tolist():
         split = one_out(len(data), row, data.weights, 1.0 if one_copy or data.weights is None else data.weights[row])
-        model = fit_fold(method, data, split, terms, seed).model
+        model = fit_fold(method, data, split, terms, seed)
         scores[row] = predictions(model, data.take(split.test, split.test_weights), split.test).scores[0]
     return scores

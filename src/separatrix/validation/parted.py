@@ -20,7 +20,7 @@ def held_out_parts(method: Method[Fit], data: Parted, plan: Plan, seed: int) -> 
     for folds in plan.repeats:
         parts = []
         for fold in map(folds.__getitem__, range(len(folds))):
-            model = fit_fold(method, data, fold, data.terms, seed).model
+            model = fit_fold(method, data, fold, data.terms, seed)
             scores = data.take(fold.test, fold.test_weights).fold(partial(_scores, model), operator.iadd)
             classes = data.outline.classes[fold.test]
             parts.append(HeldOut(fold.test, classes, fold.test_weights, None, np.concatenate(scores)))

@@ -53,7 +53,7 @@ def optimism_bootstrap(method: Method[Fit], data: Labelled, terms: Terms, resamp
         weights = _resampled(data, rng)
         rows = np.flatnonzero(weights)
         if np.count_nonzero(np.bincount(data.classes[rows])) > 1:
-            model = fit_fold(method, tied, Fold(rows, weights[rows], rows, None), terms, seed).model
+            model = fit_fold(method, tied, Fold(rows, weights[rows], rows, None), terms, seed)
             own, everyone = _figures(model, data.take(rows, weights[rows])), _figures(model, data)
             gaps.append([own[name] - everyone[name] for name in apparent])
     if not gaps:

@@ -17,7 +17,7 @@ _FLOAT = re.compile(r"-?(?:(?:0|[1-9][0-9]{0,17})(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][
 _NO_SURE_POINT = re.compile(r"-?(?:[0-9]+|[1-9][0-9]{0,2}\.[0-9]{3})")
 _NO_CODE = re.compile(r"(?:-[0-9]*|0?)\.[0-9]")  # a negative fraction, or one below 1
 _FEW = 0.1  # of the columns: watching so few is quicker than searching the file
-_BATCH_CELLS = 1 << 20
+_BATCH_CELLS, _LEAST_ROWS = 1 << 18, 500  # a batch stays in the cache
 _SPARE = 1.25  # room for rows beyond those expected. What is not filled takes no memory
 
 
@@ -85,7 +85,7 @@ def collected(rows: pl.LazyFrame, expected: int) -> pl.DataFrame:
         return rows.collect()
     values, done = np.empty((len(doubles), int(_SPARE * expected))), 0
     others, holed = [rows.clear().drop(doubles).collect()], np.zeros(len(doubles), dtype=bool)
-    for batch in rows.collect_batches(chunk_size=_BATCH_CELLS // len(schema) + 1):
+    for batch in rows.collect_batches(chunk_size=max(_BATCH_CELLS // len(schema), _LEAST_ROWS)):
         if (end := done + batch.height) > values.shape[1]:
             values, earlier = np.empty((len(doubles), 2 * end)), values
             values[:, :done] = earlier[:, :done]
