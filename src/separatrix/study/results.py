@@ -1,5 +1,7 @@
 """From all that a run found, rows included, to results.json, which holds none."""
 
+from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -10,7 +12,7 @@ from separatrix.blocks.threads import threads
 from separatrix.findings import Finding
 from separatrix.model.file import plain_labels
 from separatrix.model.model import Model
-from separatrix.processes import spare_cores
+from separatrix.processes import ahead, spare_cores
 from separatrix.report.record import Candidate, Results, Scheme
 from separatrix.study.candidates import LINEAR
 from separatrix.study.contest import Contest, Progress
@@ -114,17 +116,18 @@ def _explained(results: Results, outcome: Outcome, data: Any) -> tuple[Results, 
 
     model, options, rows = outcome.model, outcome.options, outcome.prepared.data
     shown, no_model = shareable(model, rows.class_rows().min())
-    with learning(outcome) as finish_learning:
-        sample = sampled(rows, sample_size(len(model.terms) + 1), options.seed)
-        explained, findings = explanation(outcome, sample)
-        results = replace(
-            results,
-            explanation=explained,
-            geometry=geometry(model, sample, explained.effects),
-            model=shown,
-            no_model=no_model,
-            provenance=provenance(["fit"], data, outcome.prepared.table, options, model),
-        )
-        if spare_cores():  # they are on the learning curve, and the page's figures will need Matplotlib on each
-            import_module("separatrix.report.page")
-        return replace(results, learning=finish_learning()), findings
+    sample = sampled(rows, sample_size(len(model.terms) + 1), options.seed)
+    tasks: list[Callable[[], Any]] = [_load_figures, partial(explanation, outcome, sample)]
+    with ahead(tasks, len(rows) * len(model.terms)) as (load, explain), learning(outcome) as finish_learning:
+        load()
+        origin = provenance(["fit"], data, outcome.prepared.table, options, model)
+        explained, findings = explain()
+        shapes, curve = geometry(model, sample, explained.effects), finish_learning()
+    results = replace(results, explanation=explained, geometry=shapes, learning=curve, provenance=origin)
+    return replace(results, model=shown, no_model=no_model), findings
+
+
+def _load_figures() -> None:
+    """While other cores work, load what each of them will need to draw the page."""
+    if spare_cores():
+        import_module("separatrix.report.page")
