@@ -44,10 +44,14 @@ class Timing:
         )
 
 
+class _Overdue(BaseException):
+    """Not an `Exception`, which `sx.fit` would take for the failure of one candidate."""
+
+
 @contextmanager
 def _deadline(seconds: float) -> Iterator[None]:
     def stop(*_: object) -> None:
-        raise TimeoutError
+        raise _Overdue
 
     signal.signal(signal.SIGALRM, stop)
     signal.setitimer(signal.ITIMER_REAL, seconds)
@@ -68,7 +72,7 @@ def best_seconds(prepare: Callable[[], Call], limit: float) -> float:
                 start = perf_counter()
                 call()
                 times.append(perf_counter() - start)
-    except TimeoutError:
+    except _Overdue:
         pass
     return min(times, default=math.inf)
 

@@ -40,3 +40,9 @@ def test_extremes_see_the_last_row_and_missing_cells(form, shape):
     X = np.random.default_rng(0).normal(size=shape)
     X[-1, 0], X[0, -1] = 99.0, np.nan
     assert_array_equal(products.column_extremes(form(X)), [X.min(axis=0), X.max(axis=0)])
+
+
+@pytest.mark.parametrize("shape", [(3, 5), (3, 1_000), (255, 300), (256, 300), (1_000, 300)])
+def test_the_first_of_equal_values_is_the_greatest(shape):
+    values = np.random.default_rng(0).integers(0, 200, shape).astype(float)
+    assert_array_equal(products.first_greatest(values), values.argmax(axis=0))

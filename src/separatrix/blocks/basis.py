@@ -31,6 +31,16 @@ class Basis:
         centred = kept.to_dense() - kept.near(self.centre[self.kept])
         return kept.holding((kept.near(self.whitener) @ centred.T).T)
 
+    def squared_lengths(self, block: Block, scales: Floats) -> Floats:
+        """sum_j s_j z_j^2 for each row of the design, from shape (1, q) to (1, n)."""
+        if self.whitener is not None or block.sparse is not None:
+            return self.design(block).squared().scores(scales)
+        gaps = block.dense - block.near(self.centre)  # in the block's own order, which spares turning it
+        gaps *= gaps
+        on_terms = np.zeros((1, len(self.centre)))
+        on_terms[:, self.kept] = scales[:, 1:]
+        return block.holding(gaps).scores(on_terms) + float(scales[0, 0])
+
     def to_terms(self, coef: Floats) -> Floats:
         """Turn coefficients of z, shape (..., r), into those of x, shape (..., p)."""
         if self.whitener is not None:

@@ -103,6 +103,14 @@ def column_extremes(rows: NDArray[Any]) -> NDArray[Any]:
     return np.array([to_host(xp.min(rows, axis=0)), to_host(xp.max(rows, axis=0))])
 
 
+def first_greatest(values: NDArray[Any]) -> NDArray[Any]:
+    """argmax over the first axis, from shape (K, n) to (n,). NumPy's own takes one short column at a time."""
+    if not isinstance(values, np.ndarray) or values.shape[1] < 256:
+        return namespace(values).argmax(values, axis=0)  # type: ignore[no-any-return]
+    countdown = np.arange(len(values), 0, -1, dtype=np.min_scalar_type(len(values)))[:, None]
+    return len(values) - ((values == values.max(axis=0)) * countdown).max(axis=0)  # type: ignore[no-any-return]
+
+
 def sparse_products(matrix: Any, vectors: NDArray[Any]) -> NDArray[Any]:
     """vectors A', from shapes (n, p) and (m, p) to (m, n). SciPy is quicker with a few vectors one at a time."""
     if 1 < len(vectors) <= 4:

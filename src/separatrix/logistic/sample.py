@@ -76,7 +76,7 @@ def boost_for(pilot: Likelihood, gram: Floats, basis: Basis) -> Callable[[Block]
         return None
     shares = np.maximum(1 / len(gram), thin * 2 * _LEAST_UNUSUAL / pilot.rows.count)
     scales = (shares / np.maximum(variances, 1e-200))[None]
-    return lambda block: namespace(block.dense).maximum(basis.design(block).squared().scores(scales)[0, :], 1.0)
+    return lambda block: namespace(block.dense).maximum(basis.squared_lengths(block, scales)[0, :], 1.0)
 
 
 def _drawn(rows: Rows, chance_of: Callable[[Block], Floats], size: int) -> Drawn:

@@ -60,7 +60,8 @@ class _Curved:
         np.fill_diagonal(covariance, np.where(alone, scales, covariance.diagonal() + 1e-9 * scales))
         self._root = Cholesky(covariance).lower.T  # R, over all q coefficients
         self._root[0] = 0.0
-        self._shares = np.ones(len(gram))
+        self._lines = (self._root.T * (self._orders == 0)) @ self._root
+        self._set_shares(np.ones(len(gram)))
         self.expands = problem.sample is not None and self.ridge.exact
         self._whole_hessian = self.expands and math.prod(problem.shape) <= _MOST_WHOLE_HESSIAN
 
@@ -77,11 +78,14 @@ class _Curved:
             follower.restart(ridge.solve(1.0, follower.theta, rough=True).theta)
         return follower
 
+    def _set_shares(self, shares: Floats) -> None:
+        self._shares, self._bends = shares, (self._root.T * (shares * self._orders)) @ self._root
+
     def _amounts(self, line: float, bend: float) -> Floats:
         return np.where(self._orders > 0, bend * self._shares * self._orders, line)
 
     def _penalised(self, line: float, bend: float) -> Ridge:
-        return replace(self.ridge, scales=(self._root.T * self._amounts(line, bend)) @ self._root)
+        return replace(self.ridge, scales=line * self._lines + bend * self._bends)
 
     def solve(self, line: float, bend: float) -> Stop:
         """Roughly."""
@@ -107,7 +111,7 @@ class _Curved:
             lost = weight * self._amounts(line, bend) * _variances(self._follower.metric(objective), self._root, later)
             freedom = np.bincount(self._columns, (later - lost).clip(0) * (self._orders > 0))
             energy = np.bincount(self._columns, weight * bend * self._orders * sizes)
-            self._shares = ((freedom + _LIKENESS) / (energy + _LIKENESS))[self._columns]
+            self._set_shares(((freedom + _LIKENESS) / (energy + _LIKENESS))[self._columns])
 
 
 def _variances(metric: Cholesky | ByClass, root: Floats, later: int) -> Floats:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from separatrix.blocks.block import Floats
 from separatrix.blocks.device import as_doubles, beside, namespace, take_rows, to_host, total
 from separatrix.blocks.fold import each
+from separatrix.blocks.products import first_greatest
 from separatrix.blocks.rows import NotFiniteError
 from separatrix.files import PathLike, write_together
 from separatrix.findings import DataError, Finding, warn
@@ -101,7 +102,7 @@ class Model:
         if self.threshold is not None and self.positive is not None:
             event = softmax(xp.asarray(scores, copy=True))[self.positive, :] >= self.threshold
             return as_doubles((event if self.positive else ~event)[None, :])
-        best = (scores[1, :] > scores[0, :]) if scores.shape[0] == 2 else xp.argmax(scores, axis=0)
+        best = (scores[1, :] > scores[0, :]) if scores.shape[0] == 2 else first_greatest(scores)
         return as_doubles(best[None, :])
 
     def apply(
