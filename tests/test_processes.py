@@ -112,10 +112,17 @@ def test_the_command_writes_the_same_files_with_and_without_forks(tmp_path):
         made = []
         os.register_at_fork(after_in_parent=lambda: made.append(1))
         atexit.register(lambda: print("forks", len(made)))
+
+        def watch(frame, event, _):  # a copy has none of Polars' threads, and could wait for them for ever
+            if frame.f_globals.get("__name__", "").startswith("polars"):
+                open(os.path.join(os.path.dirname(sys.argv[2]), "used-polars"), "w").close()
+
+        os.register_at_fork(after_in_child=lambda: sys.settrace(watch))
         main()
     """
-    for threads, count in ((1, 0), (2, 3)):
+    for threads, count in ((1, 0), (2, 4)):
         options = ["--target", "y", "--folds", 3, "--repeats", 2, "--out", tmp_path / str(threads)]
         assert python(code, "fit", tmp_path / "t.csv", *options, threads=threads).endswith(f"forks {count}\n")
+    assert not (tmp_path / "used-polars").exists()
     for name in ("model.json", "results.json", "report.html"):
         assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "2" / name).read_bytes()
