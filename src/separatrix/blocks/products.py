@@ -58,7 +58,8 @@ def row_squares(rows: NDArray[Any]) -> NDArray[Any]:
         return rows.T @ (rows.copy("K") if small else rows)  # type: ignore[no-any-return]
     whole = count - count % _SQUARE_SLAB
     slabs, squares = rows[:whole].reshape(-1, _SQUARE_SLAB, width), rows[whole:].T @ rows[whole:]
-    for first, stop in pairwise([*range(0, max(width - 7, 1), _BAND), width]):
+    # The first band is the shortest, so it takes the columns that are left over.
+    for first, stop in pairwise([0, *reversed(range(width, min(_BAND // 2, width) - 1, -_BAND))]):
         reach = stop if first else stop + 1 if stop < width else width - 1
         squares[:reach, first:stop] += np.add.reduce(slabs[:, :, :reach].mT @ slabs[:, :, first:stop])
     if reach < width:
