@@ -111,14 +111,16 @@ def test_the_command_writes_the_same_files_with_and_without_forks(tmp_path):
         from separatrix.cli import main
         made = []
         os.register_at_fork(after_in_parent=lambda: made.append(1))
-        atexit.register(lambda: print("forks", len(made)))
 
         def watch(frame, event, _):  # a copy has none of Polars' threads, and could wait for them for ever
             if frame.f_globals.get("__name__", "").startswith("polars"):
                 open(os.path.join(os.path.dirname(sys.argv[2]), "used-polars"), "w").close()
 
         os.register_at_fork(after_in_child=lambda: sys.settrace(watch))
-        main()
+        try:
+            main()
+        finally:
+            atexit.register(lambda: print("forks", len(made)))  # which must still run, and its line be written
     """
     for threads, count in ((1, 0), (2, 4)):
         options = ["--target", "y", "--folds", 3, "--repeats", 2, "--out", tmp_path / str(threads)]

@@ -1,12 +1,13 @@
 """Sparing the command's process the waste of starting and ending."""
 
+import atexit
 import gc
 import io
 import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 
 from separatrix.processes import allow_forks
@@ -27,10 +28,24 @@ def brief_process() -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):  # it is None if closed
         sys.stdout.reconfigure(errors="backslashreplace")
     allow_forks()
+    statuses: list[object] = []
+    atexit.register(_leave, statuses)  # before the libraries register theirs, so that it runs after them
     try:
         yield
+    except SystemExit as end:
+        statuses.append(end.code)
+        raise
     finally:
         gc.freeze()
+
+
+def _leave(statuses: list[object]) -> None:
+    """After a success, skip taking a thousand modules apart. Threads have ended, and temporary files are gone."""
+    if statuses == [0]:
+        with suppress(OSError):  # Python's own ending will report it
+            for stream in filter(None, (sys.stdout, sys.stderr)):
+                stream.flush()
+            os._exit(0)
 
 
 @contextmanager

@@ -33,9 +33,9 @@ def gather(outcome: Outcome, data: Any, progress: Progress) -> tuple[Results, li
     if contest is not None and evidence is not None:
         progress("Gathering the results", 0, 1)
         with threads:
-            results, more = _measured(_compared(results, outcome, contest), outcome, evidence)
-            results, separated = _explained(results, outcome, data) if options.report else (results, [])
-        findings += [*separated, *more]
+            measure = partial(_measured, _compared(results, outcome, contest), outcome, evidence)
+            results, more = _explained(measure, outcome, data) if options.report else measure()
+        findings += more
     return replace(results, findings=discreet(findings, model, outcome.prepared.table.names)), findings
 
 
@@ -108,7 +108,10 @@ def _by_column(outcome: Outcome, evidence: Evidence, name: str) -> Column | None
     return column if kept is None else column.take(kept)
 
 
-def _explained(results: Results, outcome: Outcome, data: Any) -> tuple[Results, list[Finding]]:
+def _explained(
+    measure: Callable[[], tuple[Results, list[Finding]]], outcome: Outcome, data: Any
+) -> tuple[Results, list[Finding]]:
+    """The measured results with all that the report adds. Spare cores begin on that while this one measures."""
     from separatrix.study.explanation import explanation
     from separatrix.study.geometry import geometry, learning
     from separatrix.study.provenance import provenance
@@ -120,11 +123,12 @@ def _explained(results: Results, outcome: Outcome, data: Any) -> tuple[Results, 
     tasks: list[Callable[[], Any]] = [_load_figures, partial(explanation, outcome, sample)]
     with ahead(tasks, len(rows) * len(model.terms)) as (load, explain), learning(outcome) as finish_learning:
         load()
+        results, measured = measure()
         origin = provenance(["fit"], data, outcome.prepared.table, options, model)
-        explained, findings = explain()
+        explained, separated = explain()
         shapes, curve = geometry(model, sample, explained.effects), finish_learning()
     results = replace(results, explanation=explained, geometry=shapes, learning=curve, provenance=origin)
-    return replace(results, model=shown, no_model=no_model), findings
+    return replace(results, model=shown, no_model=no_model), [*separated, *measured]
 
 
 def _load_figures() -> None:
