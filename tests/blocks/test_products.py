@@ -46,3 +46,9 @@ def test_extremes_see_the_last_row_and_missing_cells(form, shape):
 def test_the_first_of_equal_values_is_the_greatest(shape):
     values = np.random.default_rng(0).integers(0, 200, shape).astype(float)
     assert_array_equal(products.first_greatest(values), values.argmax(axis=0))
+
+
+def test_a_missing_value_leaves_the_greatest_among_the_places():
+    values = np.random.default_rng(0).normal(size=(3, 300))
+    values[1, 0] = values[:, 1] = np.nan
+    assert products.first_greatest(values).max() == 2

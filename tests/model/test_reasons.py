@@ -107,3 +107,14 @@ def test_a_bad_count_is_refused(count):
 def test_an_infinite_cell_is_refused():
     with pytest.raises(sx.DataError, match="'b' has an infinite value"):
         by_hand(linear(1, 0, 3), [0, 0, 0]).reasons(np.array([[1, np.inf, 1]]))
+
+
+def test_a_missing_cell_in_a_long_array_of_three_classes_is_explained_as_its_mean():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 3))
+    model = sx.LDA().fit(X, (X + rng.normal(size=X.shape)).argmax(axis=1)).model_
+    holed, filled = X.copy(), X.copy()
+    holed[7, 1], filled[7, 1] = np.nan, X[:, 1].mean()
+    with pytest.warns(UserWarning, match="missing"):
+        found = model.reasons(holed)
+    np.testing.assert_allclose(found.contributions, model.reasons(filled).contributions, atol=1e-12)

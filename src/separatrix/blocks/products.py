@@ -109,7 +109,8 @@ def first_greatest(values: NDArray[Any]) -> NDArray[Any]:
     if not isinstance(values, np.ndarray) or values.shape[1] < 256:
         return namespace(values).argmax(values, axis=0)  # type: ignore[no-any-return]
     countdown = np.arange(len(values), 0, -1, dtype=np.min_scalar_type(len(values)))[:, None]
-    return len(values) - ((values == values.max(axis=0)) * countdown).max(axis=0)  # type: ignore[no-any-return]
+    unbeaten = ~(values < values.max(axis=0))  # beside a NaN all are, so the place is still one of the K
+    return len(values) - (unbeaten * countdown).max(axis=0)  # type: ignore[no-any-return]
 
 
 def sparse_products(matrix: Any, vectors: NDArray[Any]) -> NDArray[Any]:
