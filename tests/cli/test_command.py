@@ -175,3 +175,18 @@ def test_an_ascii_locale_spells_out_names_in_messages_and_leaves_csv_and_sql_exa
     run("predict", "ward-separatrix", data, "--out", "p.csv")
     assert printed("predict", "ward-separatrix", data) == Path("p.csv").read_bytes()
     assert "'fièvre'".encode() in printed("export", "ward-separatrix", "--to", "sqlite")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+@pytest.mark.parametrize("command", ["predict", "export"])
+def test_output_that_fills_the_disk_is_an_error(data, command, unbuffered):
+    run("fit", data, "--target", "outcome", "--model", "lda", "--no-validate")
+    code = "import resource as r; from separatrix.cli import main; r.setrlimit(r.RLIMIT_FSIZE, (99, 99)); main()"
+    words = [command, "ward-separatrix", *([data] if command == "predict" else ["--to", "sqlite"])]
+    with Path("printed").open("wb") as out:
+        env = os.environ | {"PYTHONUNBUFFERED": unbuffered}
+        line = [sys.executable, "-B", "-c", code, *words]
+        done = subprocess.run(line, env=env, stdout=out, stderr=subprocess.PIPE, text=True, check=False)
+    assert done.returncode == 2
+    assert "error: The output is cut short" in done.stderr

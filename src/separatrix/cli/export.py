@@ -1,10 +1,9 @@
 """What `export` writes."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from separatrix.cli.terminal import mistakes
+from separatrix.cli.terminal import mistakes, print_bytes, prints_to_terminal
 from separatrix.export.engines import ENGINES
 from separatrix.export.onnx import to_onnx
 from separatrix.export.sql import to_sql
@@ -25,11 +24,11 @@ def run_export(model_path: PathLike, to: str, table: str, keep: Sequence[str], r
             content = f"{to_sql(model, to, table, keep, reasons)}\n".encode()
         elif keep or reasons or table != "data":
             raise DataError("--table, --keep and --reasons are for SQL. Leave them out to export to ONNX.")
-        elif out is None and sys.stdout.isatty():
+        elif out is None and prints_to_terminal():
             raise DataError("An ONNX model is not text. Name a file for it, as in --out model.onnx.")
         else:
             content = to_onnx(model).SerializeToString()
         if out is None:
-            sys.stdout.buffer.write(content)
+            print_bytes(content)
         else:
             write_together({out: content})

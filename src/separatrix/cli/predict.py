@@ -1,6 +1,5 @@
 """What `predict` writes."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -12,7 +11,7 @@ import polars as pl
 
 from separatrix.blocks.block import Floats
 from separatrix.cli.predict_long import Predict, csv_bytes, csv_pieces, spool, write_spooled
-from separatrix.cli.terminal import literal, mistakes, show_findings
+from separatrix.cli.terminal import literal, mistakes, print_bytes, prints_to_terminal, show_findings
 from separatrix.files import PathLike
 from separatrix.findings import DataError, Finding, quoted
 from separatrix.model.model import Model, load
@@ -68,9 +67,9 @@ def _predict_long(chunks: Iterator[Chunk], predict: Predict, out: Path | None) -
 
 def _print(content: bytes) -> None:
     """CSV in UTF-8 whatever the locale. Only on a terminal are control codes spelled out."""
-    if sys.stdout.isatty():
+    if prints_to_terminal():
         content = "\n".join(literal(line).plain for line in content.decode().split("\n")).encode()
-    sys.stdout.buffer.write(content)
+    print_bytes(content)
 
 
 def predictions(model: Model, loaded: Loaded, keep: Sequence[str], reasons: int) -> tuple[pl.DataFrame, list[Finding]]:

@@ -1,6 +1,7 @@
 """The terminal: results go to standard output, and progress, findings and errors to standard error."""
 
 import re
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,6 +24,24 @@ def console(stderr: bool = False) -> Console:
 def literal(text: object, style: str = "") -> Text:
     """Users' text as it is: markup means nothing, and a control code is spelled out."""
     return Text(_CONTROL.sub(lambda found: repr(found[0])[1:-1], str(text)), style=style)
+
+
+def prints_to_terminal() -> bool:
+    return sys.stdout is not None and sys.stdout.isatty()
+
+
+def print_bytes(content: bytes) -> None:
+    """Write all of it to standard output, or fail. A write that fills the disk takes a part, and raises nothing."""
+    if sys.stdout is None:
+        raise DataError("Standard output is closed. Name a file with --out.")
+    stream, rest = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer), memoryview(content)
+    try:
+        while rest:
+            rest = rest[stream.write(rest) :]
+    except BrokenPipeError:  # the reader has had enough, and Typer ends quietly
+        raise
+    except OSError as error:
+        raise DataError(f"The output is cut short: {error.strerror}. Make room, or write it elsewhere.") from None
 
 
 def show_findings(findings: Iterable[Finding]) -> None:
