@@ -1,3 +1,4 @@
+import errno
 import hashlib
 import html
 import json
@@ -8,12 +9,13 @@ import matplotlib
 import numpy as np
 import polars as pl
 import pytest
+from jinja2.bccache import Bucket
 from typer.testing import CliRunner
 
 import separatrix as sx
 from separatrix.cli.app import app
 from separatrix.report import formats
-from separatrix.report.page import render
+from separatrix.report.page import _environment, render
 from separatrix.report.prose import first_sentence
 from tests.report.tables import ward
 
@@ -191,3 +193,15 @@ def test_numbers_and_sentences_are_spelled_truthfully():
     assert [formats.number(x) for x in (0.012345, 99.97, 1234.5)] == ["0.0123", "100", "1,234"]
     assert formats.ratio(1.0014) == "1.001"
     assert first_sentence("The row's 'St. Ives' is odd. Mend it.") == "The row's 'St. Ives' is odd."
+
+
+def test_a_full_disk_under_the_compiled_templates_does_not_cost_the_page(study, monkeypatch, tmp_path):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    expected = render(study.results)
+    _environment().cache.clear()
+    monkeypatch.setattr(_environment().bytecode_cache, "directory", str(tmp_path))
+    monkeypatch.setattr(Bucket, "write_bytecode", full)
+    assert render(study.results) == expected
+    assert not list(tmp_path.iterdir())

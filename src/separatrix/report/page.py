@@ -1,8 +1,8 @@
 """report.html: one file that needs no network, drawn from results.json alone."""
 
-import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from html import escape
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined, pass_context
+from jinja2.bccache import Bucket
 
 from separatrix.findings import counted
 from separatrix.plot.style import colour
@@ -57,11 +58,16 @@ def framed(page: str) -> str:
     return f'<iframe title="Report" sandbox="allow-scripts" style="{look}" srcdoc="{escape(page)}"></iframe>'
 
 
-def _bytecode_cache() -> FileSystemBytecodeCache | None:
-    """Compiled templates are kept beside Python's own bytecode. They depend on the settings in this file."""
-    here = Path(__file__)
-    folder, pattern = here.with_name("__pycache__"), f"%s.{here.stat().st_mtime_ns}.jinja"
-    return FileSystemBytecodeCache(str(folder), pattern) if os.access(folder, os.W_OK) else None
+class _CompiledTemplates(FileSystemBytecodeCache):
+    """They are kept beside Python's own bytecode, and depend on the settings in this file."""
+
+    def __init__(self) -> None:
+        here = Path(__file__)
+        super().__init__(str(here.with_name("__pycache__")), f"%s.{here.stat().st_mtime_ns}.jinja")
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        with suppress(OSError):  # a locked folder or a full disk must not cost the report
+            super().dump_bytecode(bucket)
 
 
 @cache
@@ -73,7 +79,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
-        bytecode_cache=_bytecode_cache(),
+        bytecode_cache=_CompiledTemplates(),
     )
     environment.filters |= {function.__name__: function for function in _FILTERS}
     environment.filters["called"] = pass_context(lambda context, label: context["r"].called(label))
