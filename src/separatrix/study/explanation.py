@@ -68,9 +68,9 @@ def _effects(outcome: Outcome, sample: Labelled, precision: Precision | None) ->
     subject = Subject(model, sample, Encoder(model.schema, sample.table).rows(sample))
     typical = typical_row(subject)
     curves = [effect_curves(subject, precision, typical, name) for name, _ in ranked]
+    rows = int(outcome.prepared.data.class_rows().sum())
     columns = [
-        _effect(size, found, model.schema[name], int(outcome.prepared.data.class_rows().sum()))
-        for (name, size), found in zip(ranked, curves, strict=True)
+        _effect(size, found, model.schema[name], rows) for (name, size), found in zip(ranked, curves, strict=True)
     ]
     return Effects(
         len(sample), columns, [c for c, (_, size) in zip(curves[:_MOST_CURVES], ranked, strict=False) if size]

@@ -176,6 +176,8 @@ def checked_weights(table: Table, column: Column) -> Floats:
     if heaviest and not 1e-300 <= heaviest <= 1e300:
         raise DataError(f"The largest weight is {heaviest:g}, too extreme to sum. Scale the weights to counts of rows.")
     whole = np.rint(weights)  # counts that were computed, as 0.1 * 30 is, are still counts
+    if (whole == weights).all():
+        return weights
     return whole if (np.abs(weights - whole) <= 1e-9 * weights).all() else weights
 
 
