@@ -55,37 +55,32 @@ def test_what_a_copy_fails_at_is_done_by_its_parent(act, expected):
     assert found.split()[-1] == expected
 
 
-@forks
-def test_an_error_ends_the_copies():
-    found = python("""
+def after_an_interrupt(first, inside):
+    """What a program prints that runs `first`, and then `inside` while a copy sleeps."""
+    return python(f"""
+        {first}
         try:
             with ahead([int, partial(time.sleep, 1000)]):
-                raise KeyboardInterrupt
+                {inside}
         except KeyboardInterrupt:
             try:
                 os.wait()
             except ChildProcessError:
                 print("none left")
     """)
-    assert found == "none left\n"
+
+
+@forks
+def test_an_error_ends_the_copies():
+    assert after_an_interrupt("pass", "raise KeyboardInterrupt") == "none left\n"
 
 
 @forks
 @pytest.mark.parametrize("hook", ["before", "after_in_parent"])
 def test_an_interrupt_during_the_fork_is_not_lost(hook):
-    found = python(f"""
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        os.register_at_fork({hook}=lambda: signal.raise_signal(signal.SIGINT))
-        try:
-            with ahead([int, partial(time.sleep, 1000)]):
-                print("went on")
-        except KeyboardInterrupt:
-            try:
-                os.wait()
-            except ChildProcessError:
-                print("none left")
-    """)
-    assert found == "none left\n"
+    handler = "signal.signal(signal.SIGINT, signal.default_int_handler)"
+    interrupt = f"os.register_at_fork({hook}=lambda: signal.raise_signal(signal.SIGINT))"
+    assert after_an_interrupt(f"{handler}; {interrupt}", 'print("went on")') == "none left\n"
 
 
 @forks

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from separatrix.blocks.fold import Result
+from separatrix.blocks.rows import Merge
 from separatrix.findings import DataError, warn
-from separatrix.sources.partitions import Partitions
+from separatrix.sources.partitions import Partitions, Piece
 from separatrix.tables.labelled import row_offsets
 from separatrix.tables.schema import Schema
 
@@ -39,9 +41,14 @@ def by_partition(
         offsets = None if piece.offset is None else row_offsets(piece.table, piece.offset)
         return [compute(piece.table, offsets) if piece.table.count else np.empty((0, *shape), dtype)]
 
-    with X.typed_by(schema) as rows:
+    return np.concatenate(fold_for_model(X, schema, job, operator.iadd))
+
+
+def fold_for_model(scan: Partitions, schema: Schema, job: Callable[[Piece], Result], merge: Merge[Result]) -> Result:
+    """Fold over every partition as the model's schema types it, and warn of any rows that reading left out."""
+    with scan.typed_by(schema) as rows:
         warn(finding for finding in rows.findings if finding.kind == "skipped_rows")
-        return np.concatenate(rows.fold(dict.fromkeys(range(len(rows)), job), operator.iadd))
+        return rows.fold(dict.fromkeys(range(len(rows)), job), merge)
 
 
 def _refuse_beside_scan(*columns: Any) -> None:

@@ -1,6 +1,5 @@
 """A row of totals at the end of a long file. The reader cannot tell it, as it sees only the last rows."""
 
-import math
 from collections import Counter, defaultdict
 from dataclasses import replace
 
@@ -9,6 +8,7 @@ import polars as pl
 
 from separatrix.findings import Finding
 from separatrix.tables.read import Loaded
+from separatrix.tables.reading.rows import is_total
 
 
 class Totals:
@@ -26,14 +26,12 @@ class Totals:
         """The file's last run of rows, without its final row if that has two or more numbers and all are sums."""
         self.add(above := last.frame.head(-1))
         cells = {name: cell for row in _numbers(last.frame.tail(1)).to_dicts() for name, cell in row.items() if cell}
-        if len(cells) < 2 or not all(self._is_sum(name, cell) for name, cell in cells.items()):
+        sums = [is_total(cell, self._sums[name], self._filled[name]) for name, cell in cells.items()]
+        if len(sums) < 2 or not all(sums):
             return last
         finding = Finding("skipped_rows", "Left out the last row as totals. Remove it from the file.")
         table, spelled = last.table.take(np.arange(above.height)), last.spelled.head(-1)
         return replace(last, frame=above, table=table, spelled=spelled, findings=(*last.findings, finding))
-
-    def _is_sum(self, name: str, cell: float) -> bool:
-        return self._filled[name] > 1 and math.isclose(cell, self._sums[name], rel_tol=1e-4)
 
 
 def _numbers(frame: pl.DataFrame) -> pl.DataFrame:

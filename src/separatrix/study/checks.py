@@ -6,8 +6,9 @@ import numpy as np
 
 from separatrix.blocks.block import Ints
 from separatrix.findings import Finding, counted, quoted
+from separatrix.splits.folds import stands_for_copies
 from separatrix.tables.columns import Numbers, as_levels, level_text
-from separatrix.tables.labelled import Labelled, fractional
+from separatrix.tables.labelled import Labelled
 from separatrix.tables.schema import MISSING, Category, Schema
 from separatrix.tables.table import Table
 
@@ -69,7 +70,7 @@ def weighs_single_cases(data: Labelled) -> bool:
     would be tested on a model that has seen them.
     """
     weights = data.weights
-    if weights is None or len(data) < _LEAST_CASES or fractional(weights) or weights.max() == 1:
+    if weights is None or len(data) < _LEAST_CASES or not stands_for_copies(weights):
         return False
     keys = np.zeros(len(data), dtype=np.int64)
     for name in data.table.names:

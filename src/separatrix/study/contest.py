@@ -10,7 +10,7 @@ import numpy as np
 from separatrix.blocks.threads import threads
 from separatrix.findings import DataError, Finding
 from separatrix.fitting import fit_fold
-from separatrix.metrics.estimate import Estimate
+from separatrix.metrics.estimate import Estimate, group_count
 from separatrix.processes import ahead
 from separatrix.splits.folds import Folds
 from separatrix.splits.plans import Plan, holdout, k_folds
@@ -115,7 +115,7 @@ def _plan(data: Labelled, options: Options) -> Plan:
     if len(shares := options.shares) == 3:
         return holdout(data, shares[1] / (shares[0] + shares[1]), options.seed + 1)
     if options.folds is None and options.repeats is None and len(data) >= _LARGE:
-        units = len(data) if data.groups is None else np.count_nonzero(np.bincount(data.groups))
+        units = len(data) if data.groups is None else group_count(data.groups)
         if min(np.bincount(data.classes, minlength=len(data.labels)).min(), units) >= _LARGE // 25:
             return holdout(data, _HELD_OUT, options.seed)
     folds = (_FOLDS if data.times is None else _FORWARD_FOLDS) if options.folds is None else options.folds

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from separatrix.blocks.block import Floats
+from separatrix.tables.labelled import fractional
 
 # Where the knots go, by their number (Harrell, Regression Modeling Strategies).
 QUANTILES = {3: (0.1, 0.5, 0.9), 4: (0.05, 0.35, 0.65, 0.95), 5: (0.05, 0.275, 0.5, 0.725, 0.95)}
@@ -34,7 +35,7 @@ def _ranked(values: Floats, weights: Floats | None) -> tuple[Floats, Floats | No
     present = ~np.isnan(values)
     distinct, place = np.unique(values[present], return_inverse=True)
     counts = np.bincount(place, weights[present]).astype(np.float64)
-    if (counts % 1).any():  # shares, and not counts of rows
+    if fractional(counts):
         counts *= len(place) / counts.sum()
     return distinct, counts.cumsum()
 

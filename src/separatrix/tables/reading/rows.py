@@ -236,4 +236,9 @@ def _is_statistic(values: pl.Series, row: int, others: Ints, cell: str, names: S
 def _is_sum(values: pl.Series, row: int, others: Ints) -> bool:
     parts = (values.head(row) if len(others) == row == others[-1] + 1 else values.gather(others)).cast(pl.Float64)
     total = values[row]
-    return total is not None and math.isclose(total, parts.sum(), rel_tol=1e-4) and (parts != 0).sum() > 1
+    return total is not None and is_total(total, float(parts.sum()), int((parts != 0).sum()))
+
+
+def is_total(cell: float, summed: float, filled: int) -> bool:
+    """Whether a cell is the sum of other cells, of which `filled` are not zero."""
+    return filled > 1 and math.isclose(cell, summed, rel_tol=1e-4)
