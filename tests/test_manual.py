@@ -12,7 +12,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.neighbors import NearestCentroid
-from typer.main import get_command
 
 import separatrix as sx
 from separatrix.cli.app import app
@@ -62,10 +61,9 @@ def test_the_page_of_findings_has_just_the_kinds_in_the_source():
 
 
 def test_the_page_of_the_command_has_just_its_options():
-    group = get_command(app)
-    flags = {flag for command in (group, *group.commands.values()) for each in command.params for flag in each.opts}
+    flags = {flag for command in (app, *app.commands.values()) for each in command.params for flag in each.opts}
     assert set(re.findall(r"--[a-z][a-z-]*", PAGES["command"])) == {flag for flag in flags if flag.startswith("--")}
-    assert set(re.findall(r"^## ([a-z]+)$", PAGES["command"], re.MULTILINE)) == set(group.commands)
+    assert set(re.findall(r"^## ([a-z]+)$", PAGES["command"], re.MULTILINE)) == set(app.commands)
 
 
 @pytest.mark.parametrize(

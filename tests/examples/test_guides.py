@@ -11,9 +11,9 @@ import pandas as pd
 import polars as pl
 import pytest
 import statsmodels.formula.api as smf
+from click.testing import CliRunner
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
-from typer.testing import CliRunner
 
 from separatrix.cli.app import app
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-import typer
+from click.exceptions import Exit
 
 import separatrix as sx
 from separatrix.cli.export import run_export
@@ -56,7 +56,7 @@ def test_the_command_writes_onnx(folder):
     ],
 )
 def test_a_mistake_ends_with_status_2(folder, capsys, to, keep, out, message):
-    with pytest.raises(typer.Exit) as ended:
+    with pytest.raises(Exit) as ended:
         run_export(folder, to, "data", keep, 0, folder / out)
     assert ended.value.exit_code == 2
     assert message in capsys.readouterr().err

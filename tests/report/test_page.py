@@ -9,8 +9,8 @@ import matplotlib
 import numpy as np
 import polars as pl
 import pytest
+from click.testing import CliRunner
 from jinja2.bccache import Bucket
-from typer.testing import CliRunner
 
 import separatrix as sx
 from separatrix.cli.app import app

@@ -8,8 +8,8 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
+from click.testing import CliRunner
 from polars.testing import assert_frame_equal
-from typer.testing import CliRunner
 
 import separatrix as sx
 from separatrix.cli.app import app

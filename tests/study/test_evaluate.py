@@ -3,7 +3,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-import typer
+from click.exceptions import Exit
 
 import separatrix as sx
 from separatrix.cli.evaluate import run_evaluate
@@ -135,7 +135,7 @@ def test_the_command_writes_both_files_without_identifiers(model, tmp_path, monk
 def test_a_mistake_is_named_and_nothing_is_written(model, tmp_path, capsys, change, by, words):
     model.save(tmp_path / "model.json")
     change(ward(seed=1)).write_csv(tmp_path / "new.csv")
-    with pytest.raises(typer.Exit) as ended:
+    with pytest.raises(Exit) as ended:
         run_evaluate(tmp_path, tmp_path / "new.csv", Reading(), tmp_path / "out", None, by, ())
     assert (ended.value.exit_code, (tmp_path / "out").exists()) == (2, False)
     assert words in capsys.readouterr().err

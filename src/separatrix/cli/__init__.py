@@ -7,4 +7,4 @@ def main() -> None:
     with brief_process():
         from separatrix.cli.app import app
 
-        app()
+        app(windows_expand_args=False)  # DATA may be a glob, which stands for one table

@@ -1,9 +1,11 @@
-"""The commands' arguments and options, as types, and their defaults."""
+"""The commands' arguments and options, and their defaults."""
 
+from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from typer import Argument, Option
+import click
+from click import Argument, Option
 
 from separatrix.findings import DataError
 
@@ -23,65 +25,87 @@ def default_folder(data: Path, ending: str) -> Path:
     return Path(f"{'stdin' if stem == '-' else stem}-{ending}")
 
 
-def _in(panel: str | None) -> Any:
-    def option(metavar: str, text: str) -> Any:
-        return Option(metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
-
-    return option
+def value(flag: str, metavar: str, text: str, kind: type = str, **more: Any) -> Option:
+    return Option([flag], metavar=metavar, help=text, type=_PATH if kind is Path else kind, **more)
 
 
-_main, _models, _columns = _in(None), _in("Models"), _in("Columns")
-_validation, _decisions, _reading = _in("Validation"), _in("Decisions"), _in("Reading")
+def several(flag: str, metavar: str, text: str) -> Option:
+    return value(flag, metavar, f"{text} Repeatable.", multiple=True)
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A file, folder or glob; - for stdin.", show_default=False)]
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model.json written by fit.", show_default=False)]
-Target = Annotated[str, _main("COLUMN", "The column of class labels.")]
-Folder = Annotated[Path | None, _main("DIR", "Where to write. Default: DATA's name, then -separatrix.")]
-Keep = Annotated[list[str] | None, _main("COLUMN", "Copy a column to the output. Repeatable.")]
-Reasons = Annotated[int, _main("N", "Also name the N columns that moved each row most.")]
-NoValidate = Annotated[bool, Option("--no-validate", help="Fit the one --model and print its coefficients.")]
-NoReport = Annotated[bool, Option("--no-report", help="Skip the report page.")]
 
-Models = Annotated[
-    list[str] | None,
-    _models(
+_PATH = click.Path(readable=False, path_type=Path)  # whoever opens it says what is wrong with it
+DATA = Argument(["data"], type=_PATH)
+MODEL = Argument(["model"], type=_PATH)
+KEEP = several("--keep", "COLUMN", "Copy a column to the output.")
+REASONS = value("--reasons", "N", "Also name the N columns that moved each row most.", int, default=0)
+WEIGHTS = value("--weights", "COLUMN", "How many times each row counts.")
+BY = value("--by", "COLUMN", "Report performance for each of its values.")
+
+READING = [
+    value("--separator", "CHAR", "Between the cells of a text file."),
+    value("--decimal", "CHAR", "The decimal mark: a point or a comma."),
+    value("--encoding", "NAME", "Of a text file. Default: UTF-8."),
+    value("--sheet", "NAME", "The sheet of a workbook."),
+    value("--skip-rows", "N", "The rows above the header.", int),
+    several("--na", "VALUE", "Text that marks a missing cell."),
+]
+FIT = [
+    value("--target", "COLUMN", "The column of class labels.", required=True),
+    value("--out", "DIR", "Where to write. Default: DATA's name, then -separatrix.", Path),
+    Option(["--no-validate"], is_flag=True, help="Fit the one --model and print its coefficients."),
+    Option(["--no-report"], is_flag=True, help="Skip the report page."),
+    value("--scheduler", "ADDRESS", "Fit a Parquet file on this Dask cluster."),
+]
+MODELS = [
+    several(
+        "--model",
         "NAME",
-        "logistic, ridge, lasso, splines, lda, qda, naive-bayes or least-squares. Repeatable. "
+        "logistic, ridge, lasso, splines, lda, qda, naive-bayes or least-squares. "
         "Default: all that suit the table, but the last.",
     ),
+    value("--positive", "LABEL", "The event class. Default: 1, true or yes, or else the rarer."),
 ]
-Positive = Annotated[str | None, _models("LABEL", "The event class. Default: 1, true or yes, or else the rarer.")]
+COLUMNS = [
+    several("--feature", "COLUMN", "Use only these columns."),
+    several("--ignore", "COLUMN", "Leave a column out."),
+    several("--categorical", "COLUMN", "Treat numbers as codes."),
+    several("--allow", "COLUMN", "Keep a column as it is, whatever it looks like."),
+    several("--reference", "COLUMN=LEVEL", "A baseline level."),
+    several("--spline", "COLUMN", "Let a column's effect curve."),
+    value("--knots", "K", "The knots of each spline, 3 to 5. Default: 4, or 5 if penalised.", int),
+    several("--interaction", "A:B", "Add the products of two columns."),
+    value("--min-count", "N", "Pool levels with fewer rows. Default: 5.", float),
+    WEIGHTS,
+    value("--missing", "fill|drop|raise", "What a missing feature does. Default: fill."),
+]
+VALIDATION = [
+    value("--folds", "K", "The number of folds. Default: 10, or one holdout on a large table.", int),
+    value("--repeats", "R", "How often to repeat them. Default: 3 on a small table, else 1.", int),
+    value("--groups", "COLUMN", "Keep each group's rows in one fold."),
+    value("--time", "COLUMN", "Train only on rows earlier than those tested."),
+    value("--split", "60/20/20", "Shares for training, validation and test; or 80/20."),
+    value("--test", "FILE", "Measure the final model on this table.", Path),
+    value("--seed", "N", "The seed of the folds. Default: 0.", int),
+    BY,
+]
+DECISIONS = [
+    value("--threshold", "P", "Predict the event from this probability up.", float),
+    value("--cost-ratio", "C", "Set the threshold so: a missed event costs C false alarms.", float),
+    value("--sensitivity", "S", "Set the threshold to catch this share of events.", float),
+    value("--prevalence", "P", "The event's true share, for case-control data.", float),
+]
 
-Features = Annotated[list[str] | None, _columns("COLUMN", "Use only these columns. Repeatable.")]
-Ignore = Annotated[list[str] | None, _columns("COLUMN", "Leave a column out. Repeatable.")]
-Categorical = Annotated[list[str] | None, _columns("COLUMN", "Treat numbers as codes. Repeatable.")]
-Allow = Annotated[list[str] | None, _columns("COLUMN", "Keep a column as it is, whatever it looks like. Repeatable.")]
-Reference = Annotated[list[str] | None, _columns("COLUMN=LEVEL", "A baseline level. Repeatable.")]
-Splines = Annotated[list[str] | None, _columns("COLUMN", "Let a column's effect curve. Repeatable.")]
-Knots = Annotated[int | None, _columns("K", "The knots of each spline, 3 to 5. Default: 4, or 5 if penalised.")]
-Interactions = Annotated[list[str] | None, _columns("A:B", "Add the products of two columns. Repeatable.")]
-MinCount = Annotated[float, _columns("N", "Pool levels with fewer rows. Default: 5.")]
-Weights = Annotated[str | None, _columns("COLUMN", "How many times each row counts.")]
-Missing = Annotated[str, _columns("fill|drop|raise", "What a missing feature does. Default: fill.")]
 
-Folds = Annotated[int | None, _validation("K", "The number of folds. Default: 10, or one holdout on a large table.")]
-Repeats = Annotated[int | None, _validation("R", "How often to repeat them. Default: 3 on a small table, else 1.")]
-Groups = Annotated[str | None, _validation("COLUMN", "Keep each group's rows in one fold.")]
-Time = Annotated[str | None, _validation("COLUMN", "Train only on rows earlier than those tested.")]
-Split = Annotated[str | None, _validation("60/20/20", "Shares for training, validation and test; or 80/20.")]
-Test = Annotated[Path | None, _validation("FILE", "Measure the final model on this table.")]
-Seed = Annotated[int, _validation("N", "The seed of the folds. Default: 0.")]
-By = Annotated[str | None, _validation("COLUMN", "Report performance for each of its values.")]
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Fit a Parquet file on this Dask cluster.")]
+class Sectioned(click.Command):
+    """A command whose help lists its options under headings."""
 
-Threshold = Annotated[float | None, _decisions("P", "Predict the event from this probability up.")]
-CostRatio = Annotated[float | None, _decisions("C", "Set the threshold so: a missed event costs C false alarms.")]
-Sensitivity = Annotated[float | None, _decisions("S", "Set the threshold to catch this share of events.")]
-Prevalence = Annotated[float | None, _decisions("P", "The event's true share, for case-control data.")]
+    def __init__(self, name: str, sections: dict[str, list[Option]], params: list[Any], **more: Any) -> None:
+        super().__init__(name, params=[*params, *chain(*sections.values())], **more)
+        self._sections = sections
 
-Separator = Annotated[str | None, _reading("CHAR", "Between the cells of a text file.")]
-Decimal = Annotated[str | None, _reading("CHAR", "The decimal mark: a point or a comma.")]
-Encoding = Annotated[str | None, _reading("NAME", "Of a text file. Default: UTF-8.")]
-Sheet = Annotated[str | None, _reading("NAME", "The sheet of a workbook.")]
-SkipRows = Annotated[int | None, _reading("N", "The rows above the header.")]
-Na = Annotated[list[str] | None, _reading("VALUE", "Text that marks a missing cell. Repeatable.")]
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        listed = set(chain(*self._sections.values()))
+        first = [each for each in self.get_params(ctx) if each not in listed and isinstance(each, Option)]
+        for heading, options in {"Options": first, **self._sections}.items():
+            with formatter.section(heading):
+                formatter.write_dl([record for each in options if (record := each.get_help_record(ctx))])

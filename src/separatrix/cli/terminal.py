@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import typer
+from click.exceptions import Exit
 from rich.console import Console
 from rich.text import Text
 
@@ -38,7 +38,7 @@ def print_bytes(content: bytes) -> None:
     try:
         while rest:
             rest = rest[stream.write(rest) :]
-    except BrokenPipeError:  # the reader has had enough, and Typer ends quietly
+    except BrokenPipeError:  # the reader has had enough, and Click ends quietly
         raise
     except OSError as error:
         raise DataError(f"The output is cut short: {error.strerror}. Make room, or write it elsewhere.") from None
@@ -64,7 +64,9 @@ def mistakes(source: object = None) -> Iterator[None]:
         name = "standard input" if str(source) == "-" else str(source)
         where = "" if source is None or name in str(error) else f"{name}: "
         console(stderr=True).print(Text.assemble(("error: ", "bold red"), literal(f"{where}{error}")), soft_wrap=True)
-        raise typer.Exit(2) from None
+        raise Exit(2) from None
+    except KeyboardInterrupt:
+        raise Exit(130) from None  # as shells expect; Click's own is 1
 
 
 @contextmanager
