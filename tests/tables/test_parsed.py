@@ -1,5 +1,6 @@
 """Columns that Polars parses as it reads: they must come out as they would from text."""
 
+import gc
 import gzip
 
 import numpy as np
@@ -84,3 +85,20 @@ def test_batches_fill_whole_columns_however_many_rows_were_expected(expected, na
     )[list(names)]
     pieces = pl.concat([frame[:1000].lazy(), frame[1000:].lazy()])
     assert_frame_equal(collected(pieces, expected), frame, check_exact=True)
+
+
+@pytest.mark.parametrize("width", [3, 230])
+def test_a_file_of_doubles_is_read_as_one_matrix_that_outlives_its_table(tmp_path, width):
+    cells = np.random.default_rng(0).standard_normal((2500, width)).round(4)
+    frame = pl.DataFrame(cells).insert_column(1, pl.Series("y", ["a", "b"] * 1250))
+    frame.write_csv(tmp_path / "t.csv")
+    table = read_table(tmp_path / "t.csv", target="y").table
+    names = tuple(name for name in table.names if name != "y")
+    rows = table.numbers(names)(slice(7, 2400))
+    assert np.shares_memory(rows, table.column(names[-1]).values)
+    for chosen in (names[::2], names[::-1], (*names[:2], names[-1])):
+        np.testing.assert_array_equal(table.numbers(chosen)(slice(0, 2500)), frame[list(chosen)].to_numpy())
+    del table
+    gc.collect()
+    np.testing.assert_array_equal(rows, cells[7:2400])
+    assert not rows.flags.writeable

@@ -20,6 +20,8 @@ def brief_process() -> Iterator[None]:
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # the base-2 logarithm of the cycles that they wait
     # Imports make many objects that all live on. Searching them for cycles, as they load and at exit, is wasted.
     gc.set_threshold(200_000)
+    # A thread that only hands arrays to a library would otherwise wait 5 ms, each time, for one that is importing.
+    sys.setswitchinterval(2e-4)
     # A batch queue or a closing terminal ends a job with these. Unwinding removes a long file's temporary copies.
     for stop in signal.Signals:
         if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) != signal.SIG_IGN:  # as under nohup

@@ -1,7 +1,8 @@
 """A table: named columns, read from their source only when they are asked for."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -73,21 +74,14 @@ class Table:
 
         For an array of doubles the result is a view of it.
         """
-        matrix, index = self._matrix, self._index
-        if matrix is not None:
+        index = self._index
+        if self._matrix is not None:
             place = None if names == self.names else places_of(self.names)
             chosen = slice(None) if place is None else [place[name] for name in names]
-
-            def from_matrix(span: slice) -> Floats:
-                rows = matrix[span] if index is None else take_rows(matrix, index[span])
-                rows = rows[:, chosen]
-                if rows.dtype == np.float64 and rows.flags.aligned and 8 in rows.strides and min(rows.strides) >= 0:
-                    return rows
-                np.copyto(doubles := empty_like(rows), rows)  # BLAS cannot read them as they lie
-                return doubles
-
-            return from_matrix
+            return partial(_from_matrix, self._matrix, index, chosen)
         columns = [self._as_numbers(name) for name in names]
+        if index is None and (matrix := side_by_side(columns)) is not None:
+            return partial(_from_matrix, matrix, None, slice(None))
 
         def from_columns(span: slice) -> Floats:
             rows = span if index is None else index[span]
@@ -129,6 +123,28 @@ class Table:
             f"{self.row_number(int(np.argmax(used == code))):,} has {str(column.values[code])!r}. "
             "Correct that cell, or leave it empty."
         )
+
+
+def _from_matrix(matrix: NDArray[Any], index: Ints | None, chosen: slice | list[int], span: slice) -> Floats:
+    rows = matrix[span] if index is None else take_rows(matrix, index[span])
+    rows = rows[:, chosen]
+    if rows.dtype == np.float64 and rows.flags.aligned and 8 in rows.strides and min(rows.strides) >= 0:
+        return rows
+    np.copyto(doubles := empty_like(rows), rows)  # BLAS cannot read them as they lie
+    return doubles
+
+
+def side_by_side(columns: Sequence[NDArray[Any]]) -> Floats | None:
+    """A view of columns of doubles as one matrix, if they lie evenly spaced in memory, as a text file's do."""
+    if len(columns) < 2 or not all(column.dtype == np.float64 and column.strides == (8,) for column in columns):
+        return None
+    starts = [column.ctypes.data for column in columns]
+    gap = starts[1] - starts[0]
+    if gap < columns[0].nbytes or gap % 8 or starts != list(range(starts[0], starts[-1] + 1, gap)):
+        return None
+    layout = {"data": (starts[0], True), "shape": (len(columns[0]), len(columns)), "strides": (8, gap)}
+    # The view keeps this object alive, and through it every column.
+    return np.asarray(SimpleNamespace(__array_interface__=columns[0].__array_interface__ | layout, held=list(columns)))
 
 
 @lru_cache(maxsize=8)

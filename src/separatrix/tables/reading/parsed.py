@@ -17,7 +17,7 @@ _FLOAT = re.compile(r"-?(?:(?:0|[1-9][0-9]{0,17})(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][
 _NO_SURE_POINT = re.compile(r"-?(?:[0-9]+|[1-9][0-9]{0,2}\.[0-9]{3})")
 _NO_CODE = re.compile(r"(?:-[0-9]*|0?)\.[0-9]")  # a negative fraction, or one below 1
 _FEW = 0.1  # of the columns: watching so few is quicker than searching the file
-_BATCH_CELLS, _LEAST_ROWS = 1 << 18, 500  # a batch stays in the cache
+_NARROW, _WIDE_BATCH = 200, 1000  # past so many columns, Polars' own batches have too few rows, and get this many
 _SPARE = 1.25  # room for rows beyond those expected. What is not filled takes no memory
 
 
@@ -31,7 +31,11 @@ class Types:
         dtypes = self.dtypes
         rows = scan(schema={f"column_{at}": pl.String if at in self.watched else d for at, d in enumerate(dtypes)})
         return rows.with_columns(
-            pl.nth(at).str.replace(LEADING_ZERO, "no number").cast(dtypes[at]) for at in self.watched
+            pl.when(~pl.nth(at).str.contains(LEADING_ZERO).fill_null(False))
+            .then(pl.nth(at))
+            .otherwise(pl.lit("no number"))
+            .cast(dtypes[at])
+            for at in self.watched
         )
 
 
@@ -85,13 +89,14 @@ def collected(rows: pl.LazyFrame, expected: int) -> pl.DataFrame:
         return rows.collect()
     values, done = np.empty((len(doubles), int(_SPARE * expected))), 0
     others, holed = [rows.clear().drop(doubles).collect()], np.zeros(len(doubles), dtype=bool)
-    for batch in rows.collect_batches(chunk_size=max(_BATCH_CELLS // len(schema), _LEAST_ROWS)):
+    for batch in rows.collect_batches(chunk_size=None if len(schema) <= _NARROW else _WIDE_BATCH):
         if (end := done + batch.height) > values.shape[1]:
             values, earlier = np.empty((len(doubles), 2 * end)), values
             values[:, :done] = earlier[:, :done]
         numbers = batch[doubles]
-        values[:, done:end], done = numbers.to_numpy().T, end
-        holed |= np.array(numbers.null_count().row(0)) > 0
+        for column, cells in zip(values[:, done:end], numbers.get_columns(), strict=True):
+            column[:] = cells.to_numpy()
+        holed, done = holed | (np.array(numbers.null_count().row(0)) > 0), end
         others.append(batch.drop(doubles))
     filled = zip(doubles, values[:, :done], holed.tolist(), strict=True)
     columns = [pl.Series(name, cells, nan_to_null=gaps) for name, cells, gaps in filled]
