@@ -10,6 +10,7 @@ from polars.testing import assert_frame_equal
 
 from separatrix.tables.read import read_table
 from separatrix.tables.reading.parsed import collected, has_leading_zeros
+from separatrix.tables.table import side_by_side
 
 
 def written(path, rows, separator=","):
@@ -102,3 +103,10 @@ def test_a_file_of_doubles_is_read_as_one_matrix_that_outlives_its_table(tmp_pat
     gc.collect()
     np.testing.assert_array_equal(rows, cells[7:2400])
     assert not rows.flags.writeable
+
+
+def test_columns_that_lie_unevenly_or_far_apart_are_not_one_matrix():
+    cells = np.zeros((40, 10))
+    assert side_by_side([cells[0], cells[2], cells[4]]).shape == (10, 3)
+    for rows in ([0, 1, 39], [0, 39], [2, 1, 0], [3, 3]):
+        assert side_by_side([cells[row] for row in rows]) is None

@@ -1,7 +1,7 @@
 """A block of rows, and the few products that methods take of it. Only this file knows its storage."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from separatrix.blocks.device import as_doubles, beside, into, namespace, take_columns, take_rows, to_host
 from separatrix.blocks.products import column_extremes, many_squares, row_scores, row_squares, row_sums, sparse_products
+from separatrix.blocks.scratch import empty_like
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.integer[Any]]
@@ -61,6 +62,7 @@ class Block:
     weights: Floats | None = None  # shape (n,), all positive; None stands for ones
     start: int = 0  # the place of the first row among all the rows of its source
     offset: Floats | None = None  # shape (n,): added to the log-odds of two classes
+    _signs: Floats | None = field(default=None, init=False, repr=False)
 
     def __len__(self) -> int:
         return self.dense.shape[0]  # type: ignore[no-any-return]
@@ -100,6 +102,14 @@ class Block:
         xp, classes = namespace(self.dense), self.classes
         return as_doubles(classes == xp.arange(first, stop, dtype=classes.dtype, device=classes.device)[:, None])
 
+    def signs(self) -> Floats:
+        """1 for a row of the first of two classes, and -1 for the second. Kept where that adds little to the rows."""
+        if (signs := self._signs) is None:
+            signs = 1.0 - 2.0 * as_doubles(self.classes)
+            if self.stored_width() >= _WIDE:
+                self._signs = signs
+        return signs
+
     def scores(self, coef: Floats) -> Floats:
         """coef X', from shape (m, p) to (m, n)."""
         if self.sparse is None:
@@ -133,7 +143,9 @@ class Block:
         sparse = self.sparse and self.sparse.holding(self.sparse.values.copy())
         if sparse is not None:
             sparse.values.data *= np.repeat(factors, np.diff(sparse.values.indptr))
-        return self.holding(self.dense * factors[:, None], sparse)
+        if self.on_device:
+            return self.holding(self.dense * factors[:, None])
+        return self.holding(np.multiply(self.dense, factors[:, None], out=empty_like(self.dense)), sparse)
 
     def gram(self, weights: Floats | None) -> Floats:
         """X' diag(weights) X, of shape (p, p). The weights are not negative, so the product is symmetric."""
@@ -242,6 +254,7 @@ class Block:
         return joined
 
 
+_WIDE = 16  # terms
 _MANY_FORMS = 4  # and one more for every four terms
 
 

@@ -15,6 +15,7 @@ from separatrix.blocks.device import namespace, to_host
 from separatrix.blocks.threads import has_small_kernels
 
 _SLAB_PRODUCTS = 250_000  # multiplications
+_MOST_SLAB = 600  # rows
 _SQUARE_SLAB, _BAND = 128, 16  # rows and columns
 _LEAST_BANDED = 160_000  # cells
 _CACHED_PRODUCTS, _CACHED_ROWS = 256, 1024
@@ -24,7 +25,8 @@ _WIDEST_BANDED = {True: 320, False: 34}  # columns, by whether the block is row-
 
 def row_scores(coef: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
     """coef X', from shapes (m, p) and (n, p) to (m, n)."""
-    if not (slab := _slab(coef.shape[0], rows)):
+    dear_to_turn = coef.shape[0] > 5 and coef.shape[1] < 32  # slabs give the scores row by row
+    if dear_to_turn or not (slab := _slab(coef.shape[0], rows)):
         return coef @ rows.T  # type: ignore[no-any-return]
     whole, columns = len(rows) - len(rows) % slab, np.ascontiguousarray(coef.T)
     scores = np.empty((len(coef), len(rows)))
@@ -133,5 +135,5 @@ def _slab(vectors: int, rows: NDArray[Any]) -> int:
         return 0
     if not isinstance(rows, np.ndarray) or not rows.flags.c_contiguous:
         return 0
-    slab = _SLAB_PRODUCTS // (vectors * int(rows.shape[1]))
+    slab = min(_SLAB_PRODUCTS // (vectors * int(rows.shape[1])), _MOST_SLAB)
     return slab if slab >= 16 else 0

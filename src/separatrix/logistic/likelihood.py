@@ -18,7 +18,7 @@ import numpy as np
 
 from separatrix.blocks.basis import Basis
 from separatrix.blocks.block import Block, Floats, Ints
-from separatrix.blocks.device import as_doubles, into, namespace, take_rows, total, totals
+from separatrix.blocks.device import into, namespace, take_rows, total, totals
 from separatrix.blocks.fold import Result, spans
 from separatrix.blocks.rows import Merge, NotFiniteError, Rows
 from separatrix.logistic.minimise import Cholesky, Point
@@ -132,7 +132,7 @@ def _in_pieces(compute: Callable[[Block], Sums], held: int) -> Callable[[Block],
         pieces = spans(len(block), held // 4, 32, block.on_device)
         return compute(block) if len(pieces) == 1 else reduce(_add, map(compute, map(block.take, pieces)))
 
-    return of_block
+    return compute if held < 8 else of_block
 
 
 def _design_sums(theta: Floats, curved: bool, block: Block) -> Sums:
@@ -198,17 +198,14 @@ def probabilities(log_odds: Floats) -> tuple[Floats, Floats]:
 
 
 def _two_class_terms(log_odds: Floats, block: Block, curved: bool) -> tuple[float, Floats, Floats | None]:
-    """With u the log-odds against the row's own class, the loss is log(1 + e^u): u itself, past 40."""
-    xp, signs = namespace(log_odds), as_doubles(block.classes) * -2.0
-    signs += 1.0
-    against, past = log_odds, 0.0
+    """With u the log-odds against the row's own class, the loss is log(1 + e^u): u itself, where that overflows."""
+    xp, signs, against = namespace(log_odds), block.signs(), log_odds
     against *= signs
-    if against.size and not xp.max(against) < 40.0:
-        past = total(block.weighted(xp.maximum(against - 40.0, 0.0)))
-        against = xp.minimum(against, 40.0)
-    odds = into(against, xp.exp, against)
-    loss = past + total(block.weighted(xp.log1p(odds)))
-    whole = odds + 1.0
+    odds = xp.exp(against)
+    if not (loss := total(block.weighted(xp.log1p(odds)))) < math.inf:
+        odds = xp.exp(xp.minimum(against, 40.0))
+        loss = total(block.weighted(xp.maximum(against - 40.0, 0.0) + xp.log1p(odds)))
+    whole = into(against, xp.add, odds, 1.0)
     odds /= whole
     wrong = block.weighted(odds)
     return loss, wrong * signs, wrong / whole if curved else None

@@ -108,10 +108,11 @@ def as_levels(column: Column) -> Levels:
     low, high = values.min(), values.max()
     if int(high) - int(low) > len(values) or int(high) >= 1 << 62:
         return _by_search(values)
-    codes = values.astype(np.intp, copy=False) if low == 0 else values.astype(np.intp) - int(low)
     if int(high) - int(low) == 1:
+        codes: Ints = (values == high).view(np.int8)
         counts = np.array([len(codes) - (ones := np.count_nonzero(codes)), ones])
     else:
+        codes = values.astype(np.intp, copy=False) if low == 0 else values.astype(np.intp) - int(low)
         counts = np.bincount(codes)
     seen = np.flatnonzero(counts)
     if len(seen) <= seen[-1]:

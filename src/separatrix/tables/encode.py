@@ -90,7 +90,7 @@ class Encoder:
         return result
 
     def rows(self, data: Labelled) -> Rows:
-        """The table, which is `data`'s, as labelled rows. A table of one block is encoded only once."""
+        """The table, which is `data`'s, as labelled rows. One block, or views, are made only once."""
         layout = self.schema.layout(data.label_texts())
         if self._scattered is not None:
             if len(self._scattered.unflagged) and not self._looked:
@@ -101,8 +101,9 @@ class Encoder:
         pieces = spans(len(data), self.width, min(2 * self.width, 2048), self._on_device)
         if self._on_device:
             return self._device_rows(data, pieces, replace(layout, on_device=True))
-        if len(pieces) == 1:
-            return HeldRows(layout, data.class_weights, [self.block(pieces[0], data)])
+        first = slice(0, 1)
+        if len(pieces) == 1 or (self._direct and np.may_share_memory(self._read(first), self._read(first))):
+            return HeldRows(layout, data.class_weights, [self.block(span, data) for span in pieces])
         readers = [partial(self.block, span, data) for span in pieces]
         return LocalRows(layout, len(data), data.class_weights, readers)
 

@@ -140,7 +140,7 @@ def side_by_side(columns: Sequence[NDArray[Any]]) -> Floats | None:
         return None
     starts = [column.ctypes.data for column in columns]
     gap = starts[1] - starts[0]
-    if gap < columns[0].nbytes or gap % 8 or starts != list(range(starts[0], starts[-1] + 1, gap)):
+    if not 0 <= gap - columns[0].nbytes <= 3 * gap // 4 or gap % 8 or (np.diff(starts) != gap).any():
         return None
     layout = {"data": (starts[0], True), "shape": (len(columns[0]), len(columns)), "strides": (8, gap)}
     # The view keeps this object alive, and through it every column.
