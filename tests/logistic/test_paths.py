@@ -186,3 +186,12 @@ def test_ridge_does_not_load_numba():
     subprocess.run(
         [sys.executable, "-c", f"import sys, separatrix as sx; {fit}; assert 'numba' not in sys.modules"], check=True
     )
+
+
+@pytest.mark.parametrize("rows", [600, 6000])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.filterwarnings("ignore")
+def test_a_lasso_with_no_terms_gives_the_classes_shares(rows, classes):
+    X, y = pl.DataFrame({"site": ["east"] * rows}), np.minimum(np.arange(rows) % 6, classes - 1)
+    fitted = sx.LogisticRegression(penalty=0.02, l1_ratio=1).fit(X, y)
+    np.testing.assert_allclose(fitted.predict_proba(X[:1])[0], np.bincount(y) / rows, rtol=1e-9)

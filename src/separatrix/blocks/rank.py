@@ -84,11 +84,11 @@ def independent_terms(rows: Rows | None, terms: Ints, mean: Floats, scatter: Flo
     the squares of the doubtful residuals again from the rows, where they have all their digits.
     Without rows, the scatter alone decides.
     """
-    scatter = scatter[np.ix_(terms, terms)]
+    scatter = restricted(scatter, terms)
     variance = scatter.diagonal()
     if rows is None:
         pivots = nudged(scatter, 1e-15).root.diagonal() ** -2.0
-        return pivots > 1e-11 * variance  # type: ignore[no-any-return]
+        return pivots > 1e-11 * variance
     root = nudged(scatter, 1e-9).root
     doubtful = np.square(root) @ variance > 1e4
     whitened = root @ scatter @ root.T
@@ -140,7 +140,7 @@ def collinear_findings(layout: Layout, kept: Ints, dropped: Ints, scatter: Float
     if len(dropped) == 0:
         return []
     spread = np.sqrt(scatter.diagonal())
-    coef = nudged(scatter[np.ix_(kept, kept)], 1e-11).solve(scatter[np.ix_(dropped, kept)])
+    coef = nudged(restricted(scatter, kept), 1e-11).solve(scatter[np.ix_(dropped, kept)])
     partners = kept[(np.abs(coef) * spread[kept] > 1e-4 * spread[dropped, None]).any(axis=0)]
     message = (
         f"{quoted(layout.names(dropped))} can be computed from {quoted(layout.names(partners))}, so the fit "

@@ -144,7 +144,7 @@ class Streamed:
 
     def _row_terms(self, block: Block, mean: Floats, thetas: Floats) -> tuple[Floats, Floats, Floats]:
         """Probabilities and weighted residuals, of shape (L K, n), and each theta's loss and curvature."""
-        coef = thetas[..., 1:].reshape(-1, len(mean)) * self._terms.inverse
+        coef = thetas.reshape(-1, 1 + len(mean))[:, 1:] * self._terms.inverse
         classes, weights, _ = self._terms.row_values(block)
         scores = np.ascontiguousarray(block.log_odds(coef))
         scores += (thetas[..., 0].ravel() - coef @ mean)[:, None]
