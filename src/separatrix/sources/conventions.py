@@ -30,7 +30,9 @@ class Conventions:
             for marks, found in ((self._proved, evidence.proved), (self._guessed, evidence.guessed)):
                 for name, mark in found.items():
                     marks[name].setdefault(mark, chunk.place)
-            for mark in {*evidence.proved.values(), *shown_marks(spelled.drop(evidence.proved))}:
+            # A reader that guessed has searched every column, and found no mark but that one.
+            others = evidence.guessed.values() or shown_marks(spelled.drop(evidence.proved))
+            for mark in {*evidence.proved.values(), *others}:
                 self._shown.setdefault(mark, chunk.place)
         for name, formats in evidence.days.items():
             self._days[name] = self._days.get(name, formats) & formats
