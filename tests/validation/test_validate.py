@@ -228,7 +228,7 @@ def test_blocks_that_cross_the_folds_edges_change_nothing(weights, monkeypatch):
     [
         *((sx.learning_curve, {"shares": shares}, "shares is") for shares in (0.5, None, [], ["a"], [10, 20], [0, 1])),
         (sx.learning_curve, {"shares": [0.001]}, "large enough"),
-        (sx.validate, {"repeats": 3, "time": np.arange(40)}, "Leave repeats out"),
+        (sx.validate, {"repeats": 3, "time": np.arange(40)}, "Leave out repeats"),
         (sx.optimism, {"resamples": True}, "resamples is True"),
     ],
 )

@@ -15,6 +15,7 @@ from separatrix.splits import plans
 from separatrix.splits.parts import checked_seed
 from separatrix.splits.times import in_time_order
 from separatrix.study.checks import weighs_single_cases
+from separatrix.study.options import check_forward_repeats
 from separatrix.tables.columns import as_levels
 from separatrix.tables.frames import as_column
 from separatrix.tables.labelled import Labelled
@@ -176,8 +177,8 @@ def _doubted_weights(data: Labelled) -> list[Finding]:
 
 
 def _plan(job: _Job, cv: Any, repeats: int, seed: int, given: tuple[Any, Any, Any]) -> plans.Plan:
-    if repeats != 1 and job.data.times is not None:
-        raise DataError("Folds that look forward in time come out the same each time. Leave repeats out.")
+    if job.data.times is not None:
+        check_forward_repeats("repeats", repeats)
     if isinstance(cv, int | np.integer):
         return plans.k_folds(job.data, int(cv), repeats, seed)
     if repeats != 1:

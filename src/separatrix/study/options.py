@@ -69,8 +69,8 @@ class Options:
                 raise DataError(f"{flag(name)} is {value!r}. Give a number.")
         self._at_most_one("threshold", "cost_ratio", "sensitivity")
         self._at_most_one("split", "test")
-        if self.time is not None and self.repeats not in (None, 1):
-            raise DataError("Folds that look forward in --time come out the same each time. Leave out --repeats.")
+        if self.time is not None:
+            check_forward_repeats(flag("repeats"), self.repeats)
         for name in ("threshold", "prevalence"):
             if (value := getattr(self, name)) is not None and not 0 < value < 1:
                 raise DataError(f"{flag(name)} is {value!r}. Give a probability between 0 and 1.")
@@ -121,6 +121,11 @@ class Options:
 
 def flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
+
+
+def check_forward_repeats(name: str, repeats: int | None) -> None:
+    if repeats not in (None, 1):
+        raise DataError(f"Folds that look forward in time come out the same each time. Leave out {name}.")
 
 
 def options_from(keywords: dict[str, Any]) -> Options:
