@@ -49,3 +49,9 @@ def test_a_truncated_file_is_refused(length, tmp_path):
     (tmp_path / "model.json").write_bytes((SAVED / "v1" / "linear.json").read_bytes()[:length])
     with pytest.raises(sx.DataError, match="truncated"):
         sx.load(tmp_path / "model.json")
+
+
+@pytest.mark.parametrize("path", [None, 3, b"model.json", {"method": "lda"}, "x" * 5000], ids=range(5))
+def test_what_is_not_a_path_is_refused(path):
+    with pytest.raises(sx.DataError, match=r"Give that of a model\.json|Check the path"):
+        sx.load(path)

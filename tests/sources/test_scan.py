@@ -199,3 +199,17 @@ def test_rows_that_get_no_prediction_are_reported(tmp_path):
     (tmp_path / "new.csv").write_text("a,b,c\n1,2,3\n,,\n4,5,6\n")
     with pytest.warns(sx.FindingWarning, match="Left out row 2"):
         assert len(fitted.predict(sx.scan(tmp_path / "new.csv"))) == 2
+
+
+def test_a_loaded_model_predicts_a_scan(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pl.DataFrame({"x": rng.normal(size=90), "code": ["01", "02", "x"] * 30, "y": rng.choice(list("abc"), 90)})
+    sx.LDA().fit(frame.drop("y"), frame["y"]).model_.save(tmp_path / "model.json")
+    frame = frame.sort("code")
+    for number, part in enumerate(frame.iter_slices(30)):
+        part.write_csv(tmp_path / f"{number}.csv")
+    model = sx.load(tmp_path)
+    with sx.scan(tmp_path / "*.csv") as rows:
+        assert model.predict(rows).tolist() == model.predict(frame).tolist()
+        for method in (model.predict_proba, model.predict_log_proba, model.scores):
+            np.testing.assert_allclose(method(rows), method(frame), rtol=1e-12)

@@ -8,7 +8,6 @@ import numpy as np
 from separatrix.blocks.block import Floats
 from separatrix.findings import DataError
 from separatrix.model.model import Model
-from separatrix.sources.given import fold_for_model
 from separatrix.sources.partitions import Partitions, Piece
 from separatrix.study.prepare import matched_labels
 from separatrix.tables.columns import as_levels
@@ -17,7 +16,7 @@ from separatrix.tables.labelled import checked_weights, row_offsets, usable_rows
 
 def scan_accuracy(model: Model, scan: Partitions) -> float:
     """By the scan's own target, weights and offset. Rows with no label are left out, as in fitting."""
-    right, total = fold_for_model(scan, model.schema, partial(_tally, model), operator.add)
+    right, total = scan.fold_for_model(model.schema, partial(_tally, model), operator.add)
     if not total:
         raise DataError("No row of the scan has both a label and a weight above 0. Check its target and weights.")
     return float(right / total)

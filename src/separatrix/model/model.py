@@ -1,8 +1,10 @@
 """A fitted model: a schema, a score and the class labels."""
 
 import math
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -155,6 +157,10 @@ class Model:
         return f"<Model: {self.method} for {self.target!r}, {len(self.classes)} classes, {len(self.terms)} terms>"
 
     def _warning(self, X: Any, offset: Any, finish: Finish, width: int | None = None) -> Floats:
+        if hasattr(type(X), "predicted_by"):  # a scan, whose layer is above this one
+            each_part = partial(self._warning, finish=finish, width=width)
+            shape = (width or len(self.score.intercept),)
+            return X.predicted_by(each_part, self.schema, offset, shape, np.float64)  # type: ignore[no-any-return]
         table = as_table(X)
         offsets = None if offset is None else row_offsets(table, as_column(offset, "offset"))
         values, findings = self.apply(table, finish, width, offsets, in_place=True)
@@ -182,8 +188,13 @@ def model_of(fitted: Any) -> Model:
 
 def load(path: PathLike) -> Model:
     """Read a model from its JSON file, or from the folder that `fit` wrote."""
-    source = Path(path) / "model.json" if Path(path).is_dir() else Path(path)
+    if not isinstance(path, str | os.PathLike):
+        raise DataError(
+            f"load takes a path, and not a {type(path).__name__}. Give that of a model.json, or of its folder."
+        )
+    source = Path(path)
     try:
+        source = source / "model.json" if source.is_dir() else source
         return Model(**file.decode(source.read_bytes()))
     except OSError as error:
         raise DataError(f"Cannot read the model {str(source)!r}: {error.strerror}. Check the path.") from error

@@ -1,5 +1,6 @@
 """What a source of partitions offers. Each partition is an ordinary table, wherever it lives."""
 
+import operator
 import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -9,10 +10,14 @@ from functools import partial
 from importlib import import_module
 from typing import Any, Generic
 
+import numpy as np
+from numpy.typing import NDArray
+
 from separatrix.blocks.fold import Result
 from separatrix.blocks.rows import Merge
-from separatrix.findings import DataError, Finding
+from separatrix.findings import DataError, Finding, warn
 from separatrix.tables.columns import Column
+from separatrix.tables.labelled import row_offsets
 from separatrix.tables.schema import Schema
 from separatrix.tables.table import Table
 
@@ -48,6 +53,29 @@ class Partitions(ABC):
     def typed_by(self, schema: Schema) -> Iterator["Partitions"]:
         """The same rows for a model to predict. A source that guesses types lets the model's overrule its own."""
         yield self
+
+    def fold_for_model(self, schema: Schema, job: Callable[[Piece], Result], merge: Merge[Result]) -> Result:
+        """Fold over every partition as the model's schema types it, and warn of any rows that reading left out."""
+        with self.typed_by(schema) as rows:
+            warn(finding for finding in rows.findings if finding.kind == "skipped_rows")
+            return rows.fold(dict.fromkeys(range(len(rows)), job), merge)
+
+    def predicted_by(
+        self, compute: Callable[[Any, Any], Any], schema: Schema, offset: Any, shape: tuple[int, ...], dtype: Any
+    ) -> NDArray[Any]:
+        """compute(table, offsets) of every partition, as one array whose rows have this shape and type."""
+        refuse_beside_scan(offset)
+
+        def job(piece: Piece) -> list[Any]:
+            offsets = None if piece.offset is None else row_offsets(piece.table, piece.offset)
+            return [compute(piece.table, offsets) if piece.table.count else np.empty((0, *shape), dtype)]
+
+        return np.concatenate(self.fold_for_model(schema, job, operator.iadd))
+
+
+def refuse_beside_scan(*columns: Any) -> None:
+    if any(column is not None for column in columns):
+        raise DataError("A scan holds its own target, weights and offset. Name their columns in scan(), not here.")
 
 
 class Changed(Partitions):
