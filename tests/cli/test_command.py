@@ -190,3 +190,41 @@ def test_output_that_fills_the_disk_is_an_error(data, command, unbuffered):
         done = subprocess.run(line, env=env, stdout=out, stderr=subprocess.PIPE, text=True, check=False)
     assert done.returncode == 2
     assert "error: The output is cut short" in done.stderr
+
+
+@pytest.mark.parametrize("command", ["predict", "evaluate"])
+def test_an_interruption_outside_the_work_ends_with_status_130(data, monkeypatch, command):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(f"separatrix.cli.{command}.run_{command}", interrupted)
+    done = run(command, "model.json", data)
+    assert (done.exit_code, done.output) == (130, "")
+
+
+def test_help_lists_the_commands_in_the_order_of_use():
+    listed = run("--help").stdout.partition("Commands:\n")[2].splitlines()
+    assert [line.split()[0] for line in listed] == ["demo", "fit", "predict", "evaluate", "export"]
+
+
+@pytest.mark.parametrize("words", [[""], ["ward.csv", "--out", ""], ["ward.csv", "--test", ""]])
+def test_an_empty_path_is_not_the_current_folder(data, words):
+    done = run("fit", *words, "--target", "outcome")
+    assert (done.exit_code, "the path is empty" in done.stderr) == (2, True)
+    assert list(Path().iterdir()) == [Path(data)]
+
+
+@pytest.mark.parametrize("source", ["later", "later/*.csv"])
+def test_a_test_table_may_be_many_files(data, frame, source):
+    later = frame.with_columns(pl.col("dose") + 0.5, pl.col("patient_id") + 500)
+    later.write_csv("later.csv")
+    Path("later").mkdir()
+    later[:50].write_csv("later/a.csv")
+    later[50:].select(later.columns[::-1]).write_csv("later/b.csv")
+    words = ["fit", data, "--target", "outcome", "--model", "lda", "--no-report", "--test"]
+    assert run(*words, "later.csv", "--out", "one").exit_code == run(*words, source, "--out", "many").exit_code == 0
+    assert results("many")["performance"] == results("one")["performance"]
+
+    later.drop("dose").write_csv("later/c.csv")
+    done = run(*words, source)
+    assert (done.exit_code, "'c.csv'" in done.stderr, "'dose'" in done.stderr) == (2, True, True)

@@ -15,7 +15,19 @@ if TYPE_CHECKING:
     from separatrix.tables.read import Reading
 
 
-@click.group(context_settings={"max_content_width": 120})
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order of use, and not of the alphabet."""
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            ctx.exit(130)  # as shells expect; Click's own is 1
+
+
+@click.group(cls=_Commands, context_settings={"max_content_width": 120})
 @click.version_option(__version__, message="separatrix %(version)s", help="Show the version.")
 def app() -> None:
     """Take a table to a validated classifier that people can explain."""

@@ -26,16 +26,22 @@ def default_folder(data: Path, ending: str) -> Path:
 
 
 def value(flag: str, metavar: str, text: str, kind: type = str, **more: Any) -> Option:
-    return Option([flag], metavar=metavar, help=text, type=_PATH if kind is Path else kind, **more)
+    return Option([flag], metavar=metavar, help=text, type=_path if kind is Path else kind, **more)
 
 
 def several(flag: str, metavar: str, text: str) -> Option:
     return value(flag, metavar, f"{text} Repeatable.", multiple=True)
 
 
-_PATH = click.Path(readable=False, path_type=Path)  # whoever opens it says what is wrong with it
-DATA = Argument(["data"], type=_PATH)
-MODEL = Argument(["model"], type=_PATH)
+def _path(text: str) -> Path:
+    """Whoever opens it says what else is wrong with it."""
+    if not text:  # as from a shell variable that is not set, which Path would take for the current folder
+        raise ValueError("the path is empty. Give a name, or . for the current folder.")
+    return Path(text)
+
+
+DATA = Argument(["data"], type=_path)
+MODEL = Argument(["model"], type=_path)
 KEEP = several("--keep", "COLUMN", "Copy a column to the output.")
 REASONS = value("--reasons", "N", "Also name the N columns that moved each row most.", int, default=0)
 WEIGHTS = value("--weights", "COLUMN", "How many times each row counts.")
@@ -84,7 +90,7 @@ VALIDATION = [
     value("--groups", "COLUMN", "Keep each group's rows in one fold."),
     value("--time", "COLUMN", "Train only on rows earlier than those tested."),
     value("--split", "60/20/20", "Shares for training, validation and test; or 80/20."),
-    value("--test", "FILE", "Measure the final model on this table.", Path),
+    value("--test", "FILE", "Measure the final model on this file, folder or glob.", Path),
     value("--seed", "N", "The seed of the folds. Default: 0.", int),
     BY,
 ]

@@ -7,10 +7,10 @@ from pathlib import Path
 import polars as pl
 
 from separatrix.files import replacing
-from separatrix.findings import DataError, Finding, quoted
+from separatrix.findings import DataError, Finding
 from separatrix.sources.chunks import Chunk
 from separatrix.sources.partitions import located
-from separatrix.sources.streaming import first_of_each
+from separatrix.sources.streaming import check_same_columns, first_of_each
 from separatrix.tables.read import Loaded
 from separatrix.tables.write import SHEET_ROWS, write_csv, write_frame
 
@@ -24,9 +24,8 @@ def spool(chunks: Iterator[Chunk], predict: Predict, folder: Path) -> tuple[list
     for chunk in chunks:
         with located(chunk.place):
             frame, found = predict(chunk.loaded)
-            columns = columns or frame.columns
-            if odd := sorted(set(columns) ^ set(frame.columns)):
-                raise DataError(f"Only some of the files have {quoted(odd)}. Give files with the same columns.")
+        columns = columns or frame.columns
+        check_same_columns(columns, frame.columns, chunk.place)
         files.append(folder / f"{len(files)}.arrow")
         frame.write_ipc(files[-1], compression="uncompressed")
         findings += [*chunk.findings, *chunk.placed(found)]

@@ -65,8 +65,6 @@ def mistakes(source: object = None) -> Iterator[None]:
         where = "" if source is None or name in str(error) else f"{name}: "
         console(stderr=True).print(Text.assemble(("error: ", "bold red"), literal(f"{where}{error}")), soft_wrap=True)
         raise Exit(2) from None
-    except KeyboardInterrupt:
-        raise Exit(130) from None  # as shells expect; Click's own is 1
 
 
 @contextmanager

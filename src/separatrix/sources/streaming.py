@@ -1,7 +1,7 @@
 """Whether a file is too large to read whole, and going through one that is, once, in bounded memory."""
 
 import os
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from separatrix.blocks.block import Ints
-from separatrix.findings import DataError, Finding
+from separatrix.findings import DataError, Finding, quoted
 from separatrix.sources import chunks
 from separatrix.sources.chunks import Chunk, parquet_chunk, parquet_rows, parquet_slices, read_chunks, reading_errors
 from separatrix.sources.conventions import Conventions
@@ -69,6 +69,22 @@ def _chunks(path: Path, reading: Reading, roles: dict[str, Any]) -> Generator[Ch
                 continue
             for rows, _, place in parquet_slices(file.path, count):
                 yield parquet_chunk(rows.collect(), place, reading, **roles)
+
+
+def read_together(path: Path, reading: Reading, **roles: Any) -> tuple[pl.DataFrame, list[Finding]]:
+    """A folder or a glob as one frame in memory, and the findings on reading it."""
+    frames, findings = [], []
+    with stream(path, reading, **roles) as parts:
+        for chunk in parts:
+            frames.append(chunk.loaded.frame)
+            findings += chunk.findings
+            check_same_columns(frames[0].columns, chunk.loaded.frame.columns, chunk.place)
+    return joined(frames), first_of_each(findings)
+
+
+def check_same_columns(first: Collection[str], later: Collection[str], place: str) -> None:
+    if odd := sorted(set(first) ^ set(later)):
+        raise DataError(f"In {place}: Only some of the files have {quoted(odd)}. Give files with the same columns.")
 
 
 def first_of_each(findings: Iterable[Finding]) -> list[Finding]:

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from separatrix.findings import Finding
@@ -25,8 +26,13 @@ def load_source(data: Any, options: Options, schema: Schema | None = None) -> So
     """Given a model's schema, its columns are read as it says."""
     if not isinstance(data, str | os.PathLike):
         return Source(as_table(data))
+    from separatrix.sources.listing import is_many
+    from separatrix.sources.streaming import read_together
     from separatrix.tables.read import read_table
 
+    if is_many(data):
+        frame, findings = read_together(Path(data), reading_of(options), schema=schema, **reader_keywords(options))
+        return Source(as_table(frame), tuple(findings))
     loaded = read_table(data, reading_of(options), schema=schema, **reader_keywords(options))
     return Source(loaded.table, loaded.findings, loaded.ambiguous_dates)
 
