@@ -18,7 +18,7 @@ from tests.support.tables import reference
 CASES = reference("r_glmnet")["cases"]
 
 
-@pytest.fixture(params=["held", "screened", "streamed"])
+@pytest.fixture(params=["held", "screened", "streamed", "by-class"])
 def route(request, monkeypatch):
     """Send small tables down each of the routes that larger ones take."""
     if request.param != "held":
@@ -26,7 +26,13 @@ def route(request, monkeypatch):
     if request.param == "screened":
         monkeypatch.setattr(held, "_ALL_CELLS", 0)
         monkeypatch.setattr(held, "_SPARE_TERMS", 2)
+    if request.param == "by-class":
+        monkeypatch.setattr(path, "_MOST_WHOLE", 0)
+        monkeypatch.setattr(path, "_MANY_CLASSES", 3)
     if request.param == "streamed":
+        monkeypatch.setattr(streamed, "MANY", 20)
+        monkeypatch.setattr(streamed, "_FEW_CHANGES", 2)
+    if request.param in ("streamed", "by-class"):
         monkeypatch.setattr(path, "_MOST_HELD_ROWS", 0)
         monkeypatch.setattr(streamed, "_ALL_PARAMETERS", 12)
 
@@ -98,7 +104,9 @@ def awkward(kind, classes):
 
 
 @pytest.mark.parametrize("kind", ["wide", "separated", "collinear", "outliers", "units", "rare"])
-@pytest.mark.parametrize(("classes", "l1_ratio", "standardize"), [(2, 1, True), (2, 0.1, False), (4, 1, True)])
+@pytest.mark.parametrize(
+    ("classes", "l1_ratio", "standardize"), [(2, 1, True), (2, 0.1, False), (4, 1, True), (5, 0.5, False)]
+)
 def test_solutions_are_optimal(kind, classes, l1_ratio, standardize, route):
     X, y = awkward(kind, classes)
     weights = np.random.default_rng(1).uniform(0.2, 3, len(y))
@@ -106,6 +114,15 @@ def test_solutions_are_optimal(kind, classes, l1_ratio, standardize, route):
     assert named.penalties.tolist() == [0.01, 1e-4, 50, 0.01]
     assert violations(named, X, y, l1_ratio, standardize, weights).max() < 1e-8
     assert not named.findings
+
+
+@pytest.mark.parametrize(("rows", "columns", "classes"), [(5200, 40, 20), (5200, 350, 2), (400, 600, 2)])
+def test_solutions_with_hundreds_of_coefficients_are_optimal(rows, columns, classes):
+    X, y = drawn(rows, columns, classes, signal=0.2)
+    X += 2 * X[:, :1]
+    fitted = sx.penalty_path(X, y, 1, [0.003, 1e-4])
+    assert np.count_nonzero(fitted.coef[-1]) > 200
+    assert violations(fitted, X, y, 1).max() < 1e-8
 
 
 @pytest.mark.parametrize("classes", [2, 3])

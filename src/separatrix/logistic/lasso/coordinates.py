@@ -52,9 +52,7 @@ class Coordinates:
             for side in range(len(theta)):
                 moving = (theta[side] != 0) | (np.abs(slope[side]) > factors[0])
                 self._step(side, 1 + np.flatnonzero(moving[1:]), factors, 0.1 * error)
-            if len(theta) > 1:
-                used = 1 + np.flatnonzero(theta[:, 1:].any(axis=0))
-                theta[:, used] -= _cheapest_shift(theta[:, used], *factors[:, used])
+            self._terms.cheapen(theta)
         self.short += 1
         return slope
 
@@ -81,23 +79,6 @@ class Coordinates:
                 self._scores, self._theta[side, places] = scores, reached
                 self._theta[side, 0] += length * (level + (step * inverse) @ self._mean[places - 1])
                 return
-
-
-def _cheapest_shift(theta: Floats, l1: Floats, l2: Floats) -> Floats:
-    """For each term, the c that minimises the penalty on theta - c. No probability depends on it.
-
-    One class at a time would take very many steps in that direction. The best c is one of the K
-    coefficients, or else the penalty's slope is zero there.
-    """
-    sides, terms = theta.shape
-    ratio = np.divide(l1, l2, out=np.zeros(terms), where=l2 > 0)
-    best, least = np.zeros(terms), np.full(terms, np.inf)
-    level = theta.mean(axis=0) + np.linspace(-1, 1, sides + 1)[:, None] * ratio
-    for shift in (np.zeros(terms), *theta, *level[: (sides + 1) * bool(l2.any())]):
-        cost = l1 * np.abs(theta - shift).sum(axis=0) + 0.5 * l2 * np.square(theta - shift).sum(axis=0)
-        better = cost < least * (1 - 1e-15)
-        best[better], least[better] = shift[better], cost[better]
-    return best
 
 
 @compiled(fastmath={"reassoc", "contract"})

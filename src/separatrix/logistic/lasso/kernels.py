@@ -12,6 +12,8 @@ from separatrix.blocks.block import Floats, Ints
 from separatrix.logistic.compiled import compiled
 
 MOST_STEPS = 300  # for one penalty
+MANY = 300  # coefficients, from which several are admitted at once
+LEAST_PIVOT = 1e-11  # as a share of the diagonal
 _EXP = np.array([1 / math.factorial(k) for k in range(13, -1, -1)])
 _ATANH = 2 / np.arange(31, 0, -2)
 
@@ -93,7 +95,7 @@ def _extend(lower: Floats, order: Ints, count: int, hessian: Floats, ridge: floa
     for i in range(count):
         row[i] = (hessian[new, order[i]] - _dot(lower[i], row, i)) / lower[i, i]
     diagonal = hessian[new, new] + ridge
-    row[count] = math.sqrt(max(diagonal - _dot(row, row, count), 1e-11 * diagonal + 1e-30))
+    row[count] = math.sqrt(max(diagonal - _dot(row, row, count), LEAST_PIVOT * diagonal + 1e-30))
     order[count] = new
 
 
@@ -120,7 +122,7 @@ def quadratic_step(
     """Move x by the d that minimises slope'd + d'Hd / 2 + l1'|x + d| + l2'(x + d)^2 / 2.
 
     An active-set method: solve for the non-zero entries with their signs held, drop one that reaches zero,
-    and admit the one that most wants to move. Unlike coordinate descent, correlation does not slow it.
+    and admit those that most want to move. Unlike coordinate descent, correlation does not slow it.
     `lower` is the factor of H + diag(l2) over `order[:count]`. It is kept up to date for the next call,
     and the new count is returned.
     """
@@ -128,11 +130,11 @@ def quadratic_step(
     signs, pull, move, step = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size)
     for place in range(count - 1, -1, -1):
         j = order[place]
-        if x[j] == 0 and l1[j] > 0:
+        if x[j] == 0 and l1[j] > 0 and abs(slope[j]) <= l1[j]:
             _remove(lower, order, count, place)
             count -= 1
         else:
-            signs[j] = math.copysign(1.0, x[j])
+            signs[j] = math.copysign(1.0, x[j] if x[j] != 0 else -slope[j])
     for j in range(size):
         if signs[j] == 0 and (x[j] != 0 or l1[j] == 0):
             _extend(lower, order, count, hessian, l2[j], j)
@@ -158,18 +160,21 @@ def quadratic_step(
             _remove(lower, order, count, blocked)
             count -= 1
             continue
-        keenest, excess = -1, 0.0
+        keenest = 0.0
         for j in range(size):
             if signs[j] == 0:
                 pull[j] = slope[j] + _dot(hessian[j], move, size)
-                if abs(pull[j]) - l1[j] > max(excess, 1e-10 * l1[j]):
-                    keenest, excess = j, abs(pull[j]) - l1[j]
-        if keenest < 0:
+                if abs(pull[j]) - l1[j] > max(keenest, 1e-10 * l1[j]):
+                    keenest = abs(pull[j]) - l1[j]
+        if keenest == 0:
             break
-        signs[keenest] = -math.copysign(1.0, pull[keenest])
-        pull[keenest] = -signs[keenest] * excess
-        _extend(lower, order, count, hessian, l2[keenest], keenest)
-        count += 1
+        for j in range(size):
+            excess = abs(pull[j]) - l1[j]
+            if signs[j] == 0 and excess >= keenest * (1.0 if size < MANY else 0.2) and excess > 1e-10 * l1[j]:
+                signs[j] = -math.copysign(1.0, pull[j])
+                pull[j] = -signs[j] * excess
+                _extend(lower, order, count, hessian, l2[j], j)
+                count += 1
     return count
 
 

@@ -8,6 +8,7 @@ from separatrix.blocks.rank import constant_findings
 from separatrix.blocks.rows import Rows
 from separatrix.findings import Finding
 from separatrix.logistic.convergence import STOPPED_SHORT
+from separatrix.logistic.lasso.by_class import ByClass
 from separatrix.logistic.lasso.coordinates import Coordinates
 from separatrix.logistic.lasso.held import Held
 from separatrix.logistic.lasso.streamed import Streamed
@@ -16,6 +17,9 @@ from separatrix.logistic.lasso.terms import standardised
 LEAST_L1_RATIO = 1e-3  # as in glmnet: with a smaller L1 part, a path starts where it would with this one
 _MOST_HELD_ROWS = 5_000
 _MOST_TALL_CELLS = 400_000
+_MANY_CLASSES = 4  # from which a large Hessian is taken by class
+_MOST_WHOLE, _MOST_WHOLE_HELD = 700, 2_000  # coefficients
+_FEW_ROWS = 1_500  # so few let in too few coefficients to make a large Hessian
 _LONGEST_STRIDE = 3.0  # between two penalties: a longer one is taken in stages
 
 
@@ -26,9 +30,12 @@ class Lasso:
         self.terms = standardised(rows, l1_ratio, standardize)
         width = len(self.terms.mean)
         tall = rows.count > _MOST_HELD_ROWS or (rows.count >= 10 * width and rows.count * width > _MOST_TALL_CELLS)
+        most = _MOST_WHOLE if tall else _MOST_WHOLE_HELD
         self._solver: Held | Streamed | Coordinates
         if is_wide_sparse(rows.layout):
             self._solver = Coordinates(self.terms)
+        elif self.terms.sides >= _MANY_CLASSES and self.terms.sides * width > most and (tall or rows.count > _FEW_ROWS):
+            self._solver = ByClass(self.terms)
         else:
             self._solver = (Streamed if tall else Held)(self.terms)
         slope = self._solver.null_slope

@@ -70,9 +70,32 @@ class Standardised:
         l1, l2 = penalty * self.factors
         return float((np.abs(slope + l2 * theta + l1 * np.sign(theta)) - l1 * (theta == 0)).max())
 
+    def cheapen(self, theta: Floats) -> None:
+        """Move each term's coefficients together to where their penalty is least."""
+        if len(theta) > 1:
+            used = 1 + np.flatnonzero(theta[:, 1:].any(axis=0))
+            theta[:, used] -= _cheapest_shift(theta[:, used], *self.factors[:, used])
+
     def urges(self, slopes: Floats) -> Floats:
         """The penalty below which each of the p terms would leave zero, from slopes of shape (..., K, q)."""
         return np.abs(slopes[..., 1:]).max(axis=-2) / self.factors[0, 1:]  # type: ignore[no-any-return]
+
+
+def _cheapest_shift(theta: Floats, l1: Floats, l2: Floats) -> Floats:
+    """For each term, the c that minimises the penalty on theta - c. No probability depends on it.
+
+    One class at a time would take very many steps in that direction. The best c is one of the K
+    coefficients, or else the penalty's slope is zero there.
+    """
+    sides, terms = theta.shape
+    ratio = np.divide(l1, l2, out=np.zeros(terms), where=l2 > 0)
+    best, least = np.zeros(terms), np.full(terms, np.inf)
+    level = theta.mean(axis=0) + np.linspace(-1, 1, sides + 1)[:, None] * ratio
+    for shift in (np.zeros(terms), *theta, *level[: (sides + 1) * bool(l2.any())]):
+        cost = l1 * np.abs(theta - shift).sum(axis=0) + 0.5 * l2 * np.square(theta - shift).sum(axis=0)
+        better = cost < least * (1 - 1e-15)
+        best[better], least[better] = shift[better], cost[better]
+    return best
 
 
 def standardised(rows: Rows, l1_ratio: float, standardize: bool) -> Standardised:
