@@ -13,7 +13,7 @@ from separatrix.model.model import Model
 from separatrix.model.score import Score
 from separatrix.sources.parted import Parted
 from separatrix.splits.folds import Fold
-from separatrix.splits.plans import tuning_folds
+from separatrix.splits.plans import ENOUGH_HELD_OUT, tuning_folds
 from separatrix.tables.encode import Encoder
 from separatrix.tables.labelled import Labelled
 from separatrix.tables.learn import learn, presume_complete, schema_from
@@ -59,7 +59,12 @@ class Fitted(Generic[FitT]):
 
 
 def fit_model(
-    method: Method[FitT], data: Labelled | Parted, terms: Terms, seed: int = 0, in_place: bool = False
+    method: Method[FitT],
+    data: Labelled | Parted,
+    terms: Terms,
+    seed: int = 0,
+    in_place: bool = False,
+    tuning_rows: int = ENOUGH_HELD_OUT,
 ) -> Fitted[FitT]:
     """Learn the schema and fit the method. Every class of `data` must have rows.
 
@@ -68,7 +73,7 @@ def fit_model(
     """
     if isinstance(data, Parted):
         return fit_parted(method, data, partial(data.holdouts, seed))
-    holdouts = partial(holdouts_of, data, terms, seed)
+    holdouts = partial(holdouts_of, data, terms, seed, tuning_rows)
     with threads:
         if (schema := presume_complete(data.table, terms)) is not None:
             try:
@@ -113,7 +118,14 @@ def as_fitted(
     return Fitted(model, fit, (*findings, *fit.findings))
 
 
-def fit_fold(method: Method[Fit], data: Labelled | Parted, fold: Fold, terms: Terms, seed: int) -> Model:
+def fit_fold(
+    method: Method[Fit],
+    data: Labelled | Parted,
+    fold: Fold,
+    terms: Terms,
+    seed: int,
+    tuning_rows: int = ENOUGH_HELD_OUT,
+) -> Model:
     """Fit a fold's training rows. The model has all of `data`'s classes, and never predicts one that it lacked.
 
     No one reads a fold's findings, so a method whose findings take work may offer itself `without_findings`.
@@ -125,14 +137,15 @@ def fit_fold(method: Method[Fit], data: Labelled | Parted, fold: Fold, terms: Te
             f"One fold's training rows have {counted(present.sum(), 'class', 'classes')}, so the model cannot "
             "be validated. Each class needs at least two rows, in different groups."
         )
-    model = fit_model(getattr(method, "without_findings", method), train.compact(), terms, seed).model
+    quiet = getattr(method, "without_findings", method)
+    model = fit_model(quiet, train.compact(), terms, seed, tuning_rows=tuning_rows).model
     return model if present.all() else replace(model, classes=data.labels, score=model.score.among(present))
 
 
-def holdouts_of(data: Labelled, terms: Terms, seed: int) -> list[tuple[Rows, Rows]]:
+def holdouts_of(data: Labelled, terms: Terms, seed: int, enough: int = ENOUGH_HELD_OUT) -> list[tuple[Rows, Rows]]:
     """Each training part learns its own schema. Parts that lack a class are left out."""
     pairs: list[tuple[Rows, Rows]] = []
-    for fold in tuning_folds(data, seed):
+    for fold in tuning_folds(data, seed, enough):
         train, test = data.take(fold.train, fold.train_weights), data.take(fold.test, fold.test_weights)
         if train.class_weights.all() and len(test):
             schema, _ = learn(train.table, train.weights, terms)

@@ -28,7 +28,8 @@ Kind = Literal["folds", "forward", "leave-one-out", "holdout", "given"]
 _TUNING_FOLDS = 5
 _FORWARD_TUNING_FOLDS = 3
 _PANEL_PARTS = 3  # into which a period's groups are dealt, where groups last from period to period
-_ENOUGH_HELD_OUT = 20_000  # rows: tuning needs no more folds than hold this many
+ENOUGH_HELD_OUT = 20_000  # rows, for tuning
+BRIEFLY_HELD_OUT = 1_500  # for one of a study's many fits: its log loss is under 0.001 higher, at a fifth of the cost
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -158,14 +159,14 @@ def _check_apart(data: Labelled, train: Ints, test: Ints) -> None:
         raise DataError("A fold trains on rows no earlier than those that it tests. Give cv as a number.")
 
 
-def tuning_folds(data: Labelled, seed: int) -> Iterable[Fold]:
-    """The folds on which a method tunes itself."""
+def tuning_folds(data: Labelled, seed: int, enough: int = ENOUGH_HELD_OUT) -> Iterable[Fold]:
+    """The folds on which a method tunes itself: no more than hold out `enough` rows."""
     if data.times is not None:
         return _forward(data, _FORWARD_TUNING_FOLDS)
     folds = make_folds(data.classes, data.weights, data.groups, _TUNING_FOLDS, np.random.default_rng([seed, 1]))
     # The rarest class limits what a fold can tell, so count it as a tenth of the rows at most.
     effective = min(len(data), 10 * int(np.bincount(data.classes).min()))
-    return islice(folds, -(-_ENOUGH_HELD_OUT * _TUNING_FOLDS // max(effective, 1)))
+    return islice(folds, -(-enough * _TUNING_FOLDS // max(effective, 1)))
 
 
 def _forward(data: Labelled, count: int) -> list[Fold]:

@@ -13,7 +13,7 @@ from separatrix.fitting import fit_fold
 from separatrix.metrics.estimate import Estimate, group_count
 from separatrix.processes import ahead
 from separatrix.splits.folds import Folds
-from separatrix.splits.plans import Plan, holdout, k_folds
+from separatrix.splits.plans import BRIEFLY_HELD_OUT, ENOUGH_HELD_OUT, Plan, holdout, k_folds
 from separatrix.study.candidates import METHODS, Entry, default_names, entry
 from separatrix.study.options import Options
 from separatrix.study.packing import packed
@@ -105,8 +105,8 @@ def _validated(
 
 
 def _predicted(candidate: Entry, data: Labelled, folds: Folds, place: int, seed: int) -> HeldOut:
-    fold = folds[place]
-    model = fit_fold(candidate.method, data, fold, candidate.terms, seed)
+    fold, tuning_rows = folds[place], BRIEFLY_HELD_OUT if len(folds) > 1 else ENOUGH_HELD_OUT
+    model = fit_fold(candidate.method, data, fold, candidate.terms, seed, tuning_rows)
     return predictions(model, data.take(fold.test, fold.test_weights), fold.test)
 
 

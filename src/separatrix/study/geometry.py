@@ -16,7 +16,7 @@ from separatrix.plot.points import padded
 from separatrix.plot.reading import cells, numeric_features
 from separatrix.plot.rows import histograms
 from separatrix.report.record import Effects, Geometry, Learning
-from separatrix.splits.plans import Plan, holdout, k_folds
+from separatrix.splits.plans import BRIEFLY_HELD_OUT, Plan, holdout, k_folds
 from separatrix.study.outcome import Outcome
 from separatrix.study.packing import packed
 from separatrix.study.privacy import LEAST_ROWS
@@ -70,7 +70,8 @@ def learning(outcome: Outcome) -> Iterator[Callable[[], Learning | None]]:
                 return Learning(len(data), len(plan.repeats[0]), curve)
         return None
 
-    with curve_under_way(chosen.method, data, chosen.terms, plan, seed, SHARES if plan.steps else ()) as finish:
+    shares = SHARES if plan.steps else ()
+    with curve_under_way(chosen.method, data, chosen.terms, plan, seed, shares, BRIEFLY_HELD_OUT) as finish:
         yield partial(finished, finish)
 
 

@@ -14,7 +14,7 @@ from separatrix.fitting import Fit, Method, fit_fold
 from separatrix.metrics.estimate import Estimate
 from separatrix.processes import ahead
 from separatrix.splits.folds import Fold
-from separatrix.splits.plans import Plan, holdout
+from separatrix.splits.plans import ENOUGH_HELD_OUT, Plan, holdout
 from separatrix.tables.labelled import Labelled
 from separatrix.tables.terms import Terms
 from separatrix.validation.held_out import HeldOut, joined, predictions
@@ -32,7 +32,13 @@ class LearningCurve(msgspec.Struct, frozen=True):
 
 @contextmanager
 def curve_under_way(
-    method: Method[Fit], data: Labelled, terms: Terms, plan: Plan, seed: int, shares: Sequence[float]
+    method: Method[Fit],
+    data: Labelled,
+    terms: Terms,
+    plan: Plan,
+    seed: int,
+    shares: Sequence[float],
+    tuning_rows: int = ENOUGH_HELD_OUT,
 ) -> Iterator[Callable[[], LearningCurve]]:
     """A function that finishes the fits to shares of each fold's training rows. Any spare cores begin at once.
 
@@ -44,7 +50,7 @@ def curve_under_way(
             sizes.append([_reduced(data, fold, share, seed) for fold in plan.repeats[0]])
 
     def predicted(fold: Fold) -> tuple[HeldOut, HeldOut]:
-        model = fit_fold(method, data, fold, terms, seed)
+        model = fit_fold(method, data, fold, terms, seed, tuning_rows)
         seen = predictions(model, data.take(fold.train, fold.train_weights), fold.train)
         return seen, predictions(model, data.take(fold.test, fold.test_weights), fold.test)
 
