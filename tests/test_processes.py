@@ -16,7 +16,7 @@ forks = pytest.mark.skipif(sys.platform != "linux" or len(os.sched_getaffinity(0
 START = """
 import os, signal, threading, time
 from functools import partial
-from separatrix.processes import ahead, allow_forks, spare_cores
+from separatrix.processes import ahead, allow_forks, called, spare_cores, standing_by
 allow_forks()
 parent = os.getpid()
 """
@@ -117,9 +117,49 @@ def test_the_command_writes_the_same_files_with_and_without_forks(tmp_path):
         finally:
             atexit.register(lambda: print("forks", len(made)))  # which must still run, and its line be written
     """
-    for threads, count in ((1, 0), (2, 4)):
+    for threads, count in ((1, 0), (2, 3)):
         options = ["--target", "y", "--folds", 3, "--repeats", 2, "--out", tmp_path / str(threads)]
         assert python(code, "fit", tmp_path / "t.csv", *options, threads=threads).endswith(f"forks {count}\n")
     assert not (tmp_path / "used-polars").exists()
     for name in ("model.json", "results.json", "report.html"):
         assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "2" / name).read_bytes()
+
+
+@forks
+@pytest.mark.parametrize(
+    ("act", "expected"),
+    [("pass", "copy"), ("1 / 0", "parent"), ("os.kill(os.getpid(), signal.SIGKILL)", "parent")],
+)
+def test_a_copy_that_stands_by_answers_once_and_its_parent_does_the_rest(act, expected):
+    found = python(f"""
+        def where(text):
+            if os.getpid() == parent:
+                return "parent", len(text)
+            {act}
+            return "copy", len(text)
+        with standing_by("__main__:where"):
+            print(*called("__main__:where", "x" * 10**6), *called("__main__:where", ""))
+    """)
+    assert found.split() == [expected, "1000000", "parent", "0"]
+
+
+@forks
+def test_a_copy_that_cannot_import_or_is_never_asked_leaves_nothing_behind():
+    found = python("""
+        with standing_by("__main__:later"):
+            later = len
+            print(called("__main__:later", "x" * 10**6))
+        with standing_by("builtins:len"):
+            pass
+        try:
+            os.wait()
+        except ChildProcessError:
+            print("alone")
+    """)
+    assert found.split() == ["1000000", "alone"]
+
+
+@forks
+def test_a_copy_that_stands_by_ends_with_its_parent():
+    # The output's pipe stays open for as long as the copy lives.
+    assert python('with standing_by("builtins:len"): os._exit(0)') == ""

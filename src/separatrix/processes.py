@@ -12,15 +12,17 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from typing import BinaryIO, Generic, NoReturn, TypeVar
+from pkgutil import resolve_name
+from typing import Any, BinaryIO, Generic, TypeVar
 
 Result = TypeVar("Result")
 
 _MOST_COPIES = 7
 _MOST_CELLS = 4_000_000  # among all copies: a larger table has blocks enough for threads, which share their memory
 _allowed = False
+_standing_by: dict[str, tuple[BinaryIO, "_Copy"]] = {}
 
 
 def allow_forks() -> None:
@@ -83,51 +85,97 @@ def _signals_held() -> Iterator[None]:
             signal.raise_signal(number)
 
 
+class _Copy:
+    """A forked process that does some work and sends back the result."""
+
+    def __init__(self, work: Callable[[], object]) -> None:
+        reading, writing = os.pipe()
+        with os.fdopen(writing, "wb") as sent:
+            self._received = os.fdopen(reading, "rb")
+            if (number := os.fork()) == 0:
+                try:
+                    self._received.close()
+                    pickle.dump(work(), sent)
+                    sent.close()
+                finally:
+                    os._exit(0)
+        self._number = number
+
+    def result(self) -> Any:
+        """None if it was read before, or the copy failed."""
+        with suppress(EOFError, pickle.UnpicklingError):
+            return pickle.load(self._received)
+
+    def end(self) -> None:
+        self._received.close()
+        with suppress(ProcessLookupError, ChildProcessError):  # where children are reaped unasked
+            if os.waitpid(self._number, os.WNOHANG)[0] == 0:
+                os.kill(self._number, signal.SIGKILL)
+                os.waitpid(self._number, 0)
+
+
 class _Work(Generic[Result]):
     def __init__(self, tasks: Sequence[Callable[[], Result]]) -> None:
         self._tasks, self._parent = tasks, os.getpid()
         self._begun = mmap.mmap(-1, len(tasks))  # shared. It has no lock: at worst a task is done twice
-        self._copies: dict[int, BinaryIO] = {}
+        self._copies: list[_Copy] = []
         self._received: dict[int, Result] = {}
 
     def fork(self) -> None:
-        reading, writing = os.pipe()
-        with os.fdopen(writing, "wb") as sent:
-            received = os.fdopen(reading, "rb")
-            if (copy := os.fork()) == 0:
-                self._serve(sent, received)
-            self._copies[copy] = received
+        self._copies.append(_Copy(self._from_the_end))
 
-    def _serve(self, sent: BinaryIO, received: BinaryIO) -> NoReturn:
-        try:
-            from threadpoolctl import threadpool_limits
+    def _from_the_end(self) -> dict[int, Result]:
+        from threadpoolctl import threadpool_limits
 
-            received.close()
-            threadpool_limits(1)
-            done = {}
-            for place in reversed(range(len(self._tasks))):
-                if not self._begun[place] and os.getppid() == self._parent:
-                    self._begun[place] = 1
-                    with suppress(Exception):
-                        done[place] = self._tasks[place]()
-            pickle.dump(done, sent)
-            sent.close()
-        finally:
-            os._exit(0)
+        threadpool_limits(1)
+        done = {}
+        for place in reversed(range(len(self._tasks))):
+            if not self._begun[place] and os.getppid() == self._parent:
+                self._begun[place] = 1
+                with suppress(Exception):
+                    done[place] = self._tasks[place]()
+        return done
 
     def result(self, place: int) -> Result:
         elsewhere = self._begun[place]
         self._begun[: place + 1] = b"\1" * (place + 1)
-        for received in self._copies.values() if elsewhere else ():
-            with suppress(EOFError, pickle.UnpicklingError):  # it was read before, or the copy was killed
-                self._received |= pickle.load(received)
+        for copy in self._copies if elsewhere else ():
+            self._received |= copy.result() or {}
         return self._received.pop(place) if place in self._received else self._tasks[place]()
 
     def end(self) -> None:
-        for copy, received in self._copies.items():
-            received.close()
-            with suppress(ProcessLookupError, ChildProcessError):  # where children are reaped unasked
-                if os.waitpid(copy, os.WNOHANG)[0] == 0:
-                    os.kill(copy, signal.SIGKILL)
-                    os.waitpid(copy, 0)
+        for copy in self._copies:
+            copy.end()
         self._begun.close()
+
+
+@contextmanager
+def standing_by(function: str) -> Iterator[None]:
+    """Have a copy import a function, named as "module:name", while this process has work for only one core."""
+    with ExitStack() as stack:
+        if spare_cores():
+            with _signals_held(), suppress(OSError):
+                reading, writing = os.pipe()
+                with os.fdopen(reading, "rb") as asked:
+                    asking = stack.enter_context(os.fdopen(writing, "wb"))
+                    copy = _Copy(partial(_when_asked, function, asked, asking))
+                stack.callback(copy.end)
+                stack.callback(_standing_by.pop, function, None)
+                _standing_by[function] = asking, copy
+        yield
+
+
+def _when_asked(function: str, asked: BinaryIO, asking: BinaryIO) -> Any:
+    asking.close()  # so that the wait ends if the parent does
+    return resolve_name(function)(pickle.load(asked))
+
+
+def called(function: str, argument: object) -> Any:
+    """The function's value, from a copy that is standing by, or else from this process."""
+    if function in _standing_by:
+        asking, copy = _standing_by.pop(function)
+        with suppress(BrokenPipeError), asking:
+            pickle.dump(argument, asking)
+        if (result := copy.result()) is not None:
+            return result
+    return resolve_name(function)(argument)

@@ -10,9 +10,9 @@ from scipy.special import softmax
 
 import separatrix as sx
 from separatrix.metrics import Estimate
+from separatrix.metrics.learning import LearningCurve
 from separatrix.plot.performance_choice import comparison_data
 from separatrix.plot.performance_path import penalty_path_data
-from separatrix.validation.curves import LearningCurve
 from tests.support.checks import assert_close
 
 CURVES = {

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 import separatrix as sx
 from separatrix.metrics.benefit import decision_curve
 from separatrix.metrics.estimate import Estimate
+from separatrix.metrics.learning import LearningCurve
 from separatrix.report import formats, prose
 from separatrix.report.record import Learning
 from separatrix.study.evaluate import evaluate
-from separatrix.validation.curves import LearningCurve
 from tests.report.tables import ward
 from tests.report.test_page import QUICK, words
 

@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is quick."""
 
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,8 @@ from separatrix import __version__
 from separatrix.cli import options as o
 from separatrix.cli.process import importing_while_reading
 from separatrix.cli.terminal import mistakes, progress_bar, show_findings
+from separatrix.processes import standing_by
+from separatrix.report import RENDER
 
 if TYPE_CHECKING:
     from separatrix.tables.read import Reading
@@ -140,13 +143,14 @@ def _fit(data: Any, out: Path, keywords: dict[str, Any]) -> None:
 
     options = options_from(keywords)
     o.check_folder(out)
-    with importing_while_reading("separatrix.cli.verdict"):
-        source = whole_source(data, options)
-    from separatrix.cli.verdict import show_verdict
-    from separatrix.study.study import conduct
+    with standing_by(RENDER) if options.validate and options.report else nullcontext():
+        with importing_while_reading("separatrix.cli.verdict"):
+            source = whole_source(data, options)
+        from separatrix.cli.verdict import show_verdict
+        from separatrix.study.study import conduct
 
-    with progress_bar() as progress:
-        study = conduct(data, options, progress, source)
-    written = study.save(out)
+        with progress_bar() as progress:
+            study = conduct(data, options, progress, source)
+        written = study.save(out)
     show_findings(study.findings)
     show_verdict(study, written)

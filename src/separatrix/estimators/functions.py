@@ -9,6 +9,7 @@ import numpy as np
 from separatrix.estimators.base import Classifier, held_table
 from separatrix.findings import DataError, Finding, warn
 from separatrix.fitting import Fit, Method
+from separatrix.metrics.learning import LearningCurve
 from separatrix.sources.given import is_partitioned, partitions_of
 from separatrix.sources.parted import Parted, parted
 from separatrix.splits import plans
@@ -74,7 +75,7 @@ def learning_curve(
     sample_weight: Any = None,
     seed: int = 0,
     time: Any = None,
-) -> curves.LearningCurve:
+) -> LearningCurve:
     """The log loss, on training and on held-out rows, of fits to these shares of each fold's training rows."""
     given = np.asarray(shares)
     if given.ndim != 1 or given.dtype.kind not in "iuf" or not (len(given) and given.min() > 0 and given.max() <= 1):

@@ -8,10 +8,7 @@ import msgspec
 import numpy as np
 
 from separatrix.findings import DataError
-from separatrix.inference.analysis import Analysis, analyse
 from separatrix.inference.records import EffectCurve, OddsRatio, RowInfluence
-from separatrix.inference.subject import training_rows
-from separatrix.inference.summary import Summary
 from separatrix.model.model import model_of
 from separatrix.plot import style
 from separatrix.plot.thinning import thin_rows
@@ -19,6 +16,8 @@ from separatrix.plot.thinning import thin_rows
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+    from separatrix.inference.analysis import Analysis
 
 _MOST_RATIOS = 40
 _MOST_PANELS = 12
@@ -46,18 +45,23 @@ class Influence(msgspec.Struct, frozen=True):
     mean_leverage: float
 
 
-def _analysis(fitted: Any, X: Any, y: Any) -> Analysis:
+def _analysis(fitted: Any, X: Any, y: Any) -> "Analysis":
+    # Imported here, as the report draws from its own records and needs none of them.
+    from separatrix.inference.analysis import analyse
+    from separatrix.inference.subject import training_rows
+    from separatrix.inference.summary import Summary
+
     if isinstance(fitted, Summary):
         return fitted.analysis
     model = model_of(fitted)
     return analyse(model, getattr(fitted, "_fit", None), training_rows(model, X, y))
 
 
-def _level(analysis: Analysis) -> float | None:
+def _level(analysis: "Analysis") -> float | None:
     return None if analysis.precision is None else analysis.request.level
 
 
-def forest_data(analysis: Analysis) -> Forest:
+def forest_data(analysis: "Analysis") -> Forest:
     """Of too many odds ratios, those whose intervals lie farthest from 1 stay, in the model's order."""
     ratios = [ratio for ratio in analysis.odds_ratios or () if ratio.odds_ratio]
     if not ratios:
@@ -114,7 +118,7 @@ def forest(fitted: Any, X: Any = None, y: Any = None, ax: "Axes | None" = None) 
     return draw_forest(forest_data(_analysis(fitted, X, y)), ax)
 
 
-def effects_data(analysis: Analysis, columns: Sequence[str] | None = None) -> Effects:
+def effects_data(analysis: "Analysis", columns: Sequence[str] | None = None) -> Effects:
     """Unless columns are named, the ones that move a probability most stay, in the model's order."""
     names = analysis.subject.model.features if columns is None else [columns] if isinstance(columns, str) else columns
     panels = [curves for name in names if (curves := analysis.effect(name))]
@@ -182,7 +186,7 @@ def effects(fitted: Any, X: Any = None, y: Any = None, columns: Sequence[str] | 
     return draw_effects(effects_data(_analysis(fitted, X, y), columns))
 
 
-def influence_data(analysis: Analysis) -> Influence:
+def influence_data(analysis: "Analysis") -> Influence:
     """Of many rows, a sample that keeps the outlying and the most influential ones."""
     if (found := analysis.influence) is None:
         raise DataError("Leverage and Cook's distance are for logistic regression without a penalty. Fit that.")

@@ -24,7 +24,7 @@ from separatrix.plot.performance_path import draw_penalty_path, penalty_path_dat
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from separatrix.validation.curves import LearningCurve
+    from separatrix.metrics.learning import LearningCurve
 
 Curve = TypeVar("Curve")
 

@@ -13,7 +13,7 @@ from separatrix.plot import style
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from separatrix.validation.curves import LearningCurve
+    from separatrix.metrics.learning import LearningCurve
 
 _LOSSES = ("log_loss", "error", "brier")
 _SPELLED = {"auc": "AUC", "ks": "KS", "error": "Error rate", "brier": "Brier score"}

@@ -14,10 +14,10 @@ from separatrix.inference.records import BoxM, Canonical, Coefficient, EffectCur
 from separatrix.metrics.assessment import Assessment
 from separatrix.metrics.benefit import DecisionCurve
 from separatrix.metrics.estimate import Estimate
+from separatrix.metrics.learning import LearningCurve
 from separatrix.model.file import Label
 from separatrix.plot.gaussians import Discriminants, Ellipses
 from separatrix.plot.maps import Regions
-from separatrix.validation.curves import LearningCurve
 
 _BARE_LABELS = ("yes", "no", "true", "false", "y", "n")
 

@@ -9,6 +9,7 @@ import numpy as np
 from separatrix.blocks.block import Floats
 from separatrix.findings import DataError
 from separatrix.gaussian.lda import Linear
+from separatrix.metrics.learning import LearningCurve
 from separatrix.model.model import Model
 from separatrix.plot.gaussians import Discriminants, Ellipses, Gaussians, frame
 from separatrix.plot.maps import regions_data
@@ -23,7 +24,7 @@ from separatrix.study.privacy import LEAST_ROWS
 from separatrix.study.sample import sampled
 from separatrix.tables.encode import Encoder
 from separatrix.tables.labelled import Labelled
-from separatrix.validation.curves import SHARES, LearningCurve, curve_under_way
+from separatrix.validation.curves import SHARES, curve_under_way
 
 _MOST_CLASSES, _MOST_TERMS = 20, 200
 _LEAST_VALUES = 8  # of a column that makes a good axis

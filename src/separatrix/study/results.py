@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,7 +11,6 @@ from separatrix.blocks.threads import threads
 from separatrix.findings import Finding
 from separatrix.model.file import plain_labels
 from separatrix.model.model import Model
-from separatrix.processes import ahead, spare_cores
 from separatrix.report.record import Candidate, Results, Scheme
 from separatrix.study.candidates import LINEAR
 from separatrix.study.contest import Contest, Progress
@@ -111,7 +109,7 @@ def _by_column(outcome: Outcome, evidence: Evidence, name: str) -> Column | None
 def _explained(
     measure: Callable[[], tuple[Results, list[Finding]]], outcome: Outcome, data: Any
 ) -> tuple[Results, list[Finding]]:
-    """The measured results with all that the report adds. Spare cores begin on that while this one measures."""
+    """The measured results with all that the report adds. Spare cores begin at once on the learning curve."""
     from separatrix.study.explanation import explanation
     from separatrix.study.geometry import geometry, learning
     from separatrix.study.provenance import provenance
@@ -120,18 +118,10 @@ def _explained(
     model, options, rows = outcome.model, outcome.options, outcome.prepared.data
     shown, no_model = shareable(model, rows.class_rows().min())
     sample = sampled(rows, sample_size(len(model.terms) + 1), options.seed)
-    tasks: list[Callable[[], Any]] = [_load_figures, partial(explanation, outcome, sample)]
-    with ahead(tasks, len(rows) * len(model.terms)) as (load, explain), learning(outcome) as finish_learning:
-        load()
+    with learning(outcome) as finish_learning:
         results, measured = measure()
         origin = provenance(["fit"], data, outcome.prepared.table, options, model)
-        explained, separated = explain()
+        explained, separated = explanation(outcome, sample)
         shapes, curve = geometry(model, sample, explained.effects), finish_learning()
     results = replace(results, explanation=explained, geometry=shapes, learning=curve, provenance=origin)
     return replace(results, model=shown, no_model=no_model), [*separated, *measured]
-
-
-def _load_figures() -> None:
-    """While other cores work, load what each of them will need to draw the page."""
-    if spare_cores():
-        import_module("separatrix.report.page")

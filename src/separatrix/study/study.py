@@ -12,6 +12,8 @@ from separatrix.findings import DataError, Finding, warn
 from separatrix.model.file import readable_json
 from separatrix.model.model import Model
 from separatrix.model.profile import profile
+from separatrix.processes import called
+from separatrix.report import RENDER
 from separatrix.report.record import Results
 from separatrix.study.contest import Progress
 from separatrix.study.options import Options, options_from
@@ -39,9 +41,7 @@ class Reported:
         """report.html, or None for a run without a report or without validation."""
         if self.record.provenance is None:
             return None
-        from separatrix.report.page import render
-
-        return render(self.record)
+        return called(RENDER, self.record)  # type: ignore[no-any-return]
 
     def _repr_html_(self) -> str | None:
         from separatrix.report.page import framed

@@ -5,13 +5,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
-import msgspec
 import numpy as np
 
 from separatrix.blocks.block import Floats
 from separatrix.findings import DataError
 from separatrix.fitting import Fit, Method, fit_fold
-from separatrix.metrics.estimate import Estimate
+from separatrix.metrics.learning import LearningCurve
 from separatrix.processes import ahead
 from separatrix.splits.folds import Fold
 from separatrix.splits.plans import ENOUGH_HELD_OUT, Plan, holdout
@@ -21,13 +20,6 @@ from separatrix.validation.held_out import HeldOut, joined, predictions
 from separatrix.validation.validate import mean_metrics
 
 SHARES = (0.125, 0.25, 0.5, 1.0)
-
-
-class LearningCurve(msgspec.Struct, frozen=True):
-    sizes: list[float]  # the mean number of training rows
-    train: list[float]  # the metric on those rows
-    held_out: list[Estimate]
-    metric: str
 
 
 @contextmanager
