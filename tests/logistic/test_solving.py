@@ -7,6 +7,7 @@ from scipy.special import softmax
 import separatrix as sx
 from separatrix.logistic import plain, ridge
 from separatrix.logistic.outliers import tempered_start
+from separatrix.logistic.smoothing import smoothed
 
 
 def labels(rng, scores):
@@ -48,6 +49,45 @@ def test_many_rows_end_within_a_thousandth_of_a_standard_error(guise, n_classes)
     fitted = sx.LogisticRegression().fit(X, y, weights)
     assert fitted.findings_ == ()
     assert distance(fitted, X, y, weights) < 1e-3 * (1 if weights is None else np.sqrt(weights.mean()))
+
+
+@pytest.mark.parametrize("unit", [1e-60, 1e-22, 1e-8, 1e17, 1e40])
+@pytest.mark.parametrize("scaled", ["column", "weights"])
+def test_many_rows_in_units_past_single_precision_give_the_same_model(scaled, unit):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40_000, 4))
+    y, units = labels(rng, X[:, :2]), np.array([1, unit if scaled == "column" else 1, 1, 1])
+    fitted = sx.LogisticRegression().fit(X * units, y, np.full(len(y), unit) if scaled == "weights" else None)
+    assert fitted.findings_ == ()
+    np.testing.assert_allclose(fitted.coef_ * units, sx.LogisticRegression().fit(X, y).coef_, atol=1e-7)
+
+
+def test_ties_that_single_precision_would_break_still_separate():
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 20, (40_000, 3)) / 10 + 0.123
+    edge = np.round(X[:, 0] - X[:, 1], 6)
+    y = np.where(edge == 0, rng.random(len(X)) < 0.5, edge > 0)
+    assert [finding.kind for finding in sx.LogisticRegression().fit(X, y).findings_] == ["separation"]
+
+
+@pytest.mark.parametrize(("gaussian", "smooths"), [(True, True), (False, False)])
+def test_rare_events_draw_the_hessian_to_its_gaussian_form_only_if_it_fits(gaussian, smooths, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60_000, 40)) if gaussian else (rng.random((60_000, 40)) < 0.1) * 1.0
+    y = labels(rng, np.column_stack([np.full(len(X), 6.5), X[:, :4].sum(axis=1) * (1 if gaussian else 3)]))
+    errors = []
+
+    def compared(problem, point):
+        whole = problem.everything.sums(point.theta, curved=True)[2]
+        metric = smoothed(problem, point)
+        errors.extend(
+            np.linalg.norm(np.linalg.eigvals(np.linalg.solve(whole, m.matrix)) - 1) for m in (metric, point.metric)
+        )
+        return metric
+
+    monkeypatch.setattr(plain, "smoothed", compared)
+    assert distance(sx.LogisticRegression().fit(X, y), X, y) < 1e-3
+    assert errors[0] < (0.75 if smooths else 1.05) * errors[1]
 
 
 @pytest.mark.parametrize("standardize", [True, False])

@@ -75,6 +75,11 @@ class Block:
     def on_device(self) -> bool:
         return not isinstance(self.dense, np.ndarray)
 
+    @property
+    def single(self) -> bool:
+        """Whether the block is from `in_singles`. Its products still come as doubles."""
+        return isinstance(self.dense, np.ndarray) and self.dense.itemsize == 4
+
     def near(self, values: NDArray[Any]) -> NDArray[Any]:
         """A NumPy array, moved to where the block lives."""
         return beside(values, self.dense)
@@ -112,6 +117,8 @@ class Block:
 
     def scores(self, coef: Floats) -> Floats:
         """coef X', from shape (m, p) to (m, n)."""
+        if self.single:
+            return as_doubles(row_scores(coef.astype(np.float32), self.dense))
         if self.sparse is None:
             return row_scores(beside(coef, self.dense), self.dense)
         if len(self.sparse.dense_at) == 0:
@@ -129,6 +136,8 @@ class Block:
 
     def sums(self, values: Floats) -> Floats:
         """values X, from shape (m, n) to (m, p)."""
+        if self.single:
+            return as_doubles(row_sums(values.astype(np.float32), self.dense))
         if self.sparse is None:
             return to_host(row_sums(values, self.dense))
         return self._joined(row_sums(values, self.dense), sparse_products(self.sparse.transposed, values))
@@ -143,8 +152,8 @@ class Block:
         sparse = self.sparse and self.sparse.holding(self.sparse.values.copy())
         if sparse is not None:
             sparse.values.data *= np.repeat(factors, np.diff(sparse.values.indptr))
-        if self.on_device:
-            return self.holding(self.dense * factors[:, None])
+        if self.on_device or self.single:
+            return self.holding(self.dense * namespace(factors).astype(factors, self.dense.dtype, copy=False)[:, None])
         return self.holding(np.multiply(self.dense, factors[:, None], out=empty_like(self.dense)), sparse)
 
     def gram(self, weights: Floats | None) -> Floats:
@@ -152,7 +161,7 @@ class Block:
         rooted = self if weights is None else self.scaled(namespace(weights).sqrt(weights))
         dense = rooted.dense
         if rooted.sparse is None:
-            return to_host(row_squares(dense))
+            return as_doubles(to_host(row_squares(dense)))
         values = rooted.sparse.values
         cross = values.T @ dense
         top = self._joined(row_squares(dense), cross.T)
@@ -232,17 +241,27 @@ class Block:
             return dense_values
         return self._joined(dense_values, np.zeros((*dense_values.shape[:-1], len(self.sparse.at))))
 
+    def of_dense(self, values: Floats) -> Floats:
+        """The dense columns' values among those of all p terms."""
+        return values if self.sparse is None else values[self.sparse.dense_at]
+
     def with_intercept(self, centre: Floats) -> "Block":
         """A column-major copy, [1, X - centre]. The centre has shape (p,) and is zero at sparse terms."""
         xp, shape = namespace(self.dense), (self.dense.shape[1] + 1, len(self))
         columns = xp.empty(shape, dtype=xp.float64, device=self.dense.device)
         columns[0, :] = 1.0
-        centre = centre if self.sparse is None else centre[self.sparse.dense_at]
-        into(columns[1:, :], xp.subtract, self.dense.T, self.near(centre)[:, None])
+        into(columns[1:, :], xp.subtract, self.dense.T, self.near(self.of_dense(centre))[:, None])
         if self.sparse is None:
             return self.holding(columns.T)
         dense_at = np.concatenate([[0], self.sparse.dense_at + 1])
         return self.holding(columns.T, SparsePart(self.sparse.values, self.sparse.at + 1, dense_at))
+
+    def in_singles(self, centre: Floats) -> "Block":
+        """A dense block in memory as [1, X - centre] in single precision, whose products take half the time."""
+        rows = np.empty_like(self.dense, np.float32, shape=(len(self), self.width + 1))
+        rows[:, 0] = 1.0
+        np.subtract(self.dense, centre, out=rows[:, 1:], casting="same_kind")
+        return self.holding(rows)  # type: ignore[arg-type]
 
     def _joined(self, of_dense: Floats, of_sparse: Floats) -> Floats:
         assert self.sparse is not None

@@ -83,7 +83,11 @@ def many_squares(rows: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any]:
     width = rows.shape[1]
     first, second = np.triu_indices(width)
     ends = [0, *np.cumsum(np.arange(width, 0, -1)).tolist()]
-    sums, products = np.zeros((len(first), len(weights))), np.empty((_CACHED_PRODUCTS + width, _CACHED_ROWS))
+    sums, products = (
+        np.zeros((len(first), len(weights))),
+        np.empty((_CACHED_PRODUCTS + width, _CACHED_ROWS), rows.dtype),
+    )
+    weights = weights.astype(rows.dtype, copy=False)
     for start in range(0, len(rows), _CACHED_ROWS):
         columns, some = rows[start : start + _CACHED_ROWS].T.copy(), weights[:, start : start + _CACHED_ROWS].T
         made, done = products[:, : len(some)], 0

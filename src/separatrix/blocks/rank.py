@@ -113,7 +113,7 @@ def _residual_products(rows: Rows, mean: Floats, residuals: Floats) -> tuple[Flo
     """The scatter of q combinations of the terms with all terms, shape (q, p), and with each other, (q, q)."""
 
     def products(block: Block) -> Floats:
-        centre = block.spread(mean if block.sparse is None else mean[block.sparse.dense_at])
+        centre = block.spread(block.of_dense(mean))
         centred = block.with_intercept(centre)
         values = centred.scores(np.column_stack([residuals @ (centre - mean), residuals]))
         weighted = block.weighted(values)

@@ -143,6 +143,11 @@ def on_host(rows: Rows) -> Rows:
     return rows.on_host() if isinstance(rows, LocalRows) and rows.on_host is not None else rows
 
 
+def first_block(rows: Rows) -> Block | None:
+    """None unless the rows are in this process, where that takes no pass."""
+    return rows.blocks[0] if isinstance(rows, HeldRows) else rows.readers[0]() if isinstance(rows, LocalRows) else None
+
+
 def gather(rows: Rows) -> Block:
     """All the rows as one block in memory."""
     return stack(on_host(rows).fold(lambda block: [block], operator.iadd))

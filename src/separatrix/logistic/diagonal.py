@@ -51,7 +51,7 @@ def diagonal_metric(likelihood: Likelihood, theta: Floats, coupling: Floats, str
 
     def sums(block: Block) -> Floats:
         assert block.sparse is not None
-        block = block.holding(block.dense - basis.centre[block.sparse.dense_at], block.sparse)
+        block = block.holding(block.dense - block.of_dense(basis.centre), block.sparse)
         variances = row_variances(block.log_odds(coef) + theta[:, :1], block)
         variances = np.maximum(variances, block.weighted(np.full(1, 1e-12)))[None]
         return np.concatenate([variances.sum(axis=1), block.sums(variances)[0], block.squared().sums(variances)[0]])

@@ -95,7 +95,7 @@ class Logistic:
 
     def _unpenalised(self, rows: Rows) -> Fit:
         layout = rows.layout
-        identified = None if too_wide(rows) else identify(_within_limit(rows))
+        identified = None if too_wide(rows) else identify(_within_limit(rows), quick=True)
         if identified is None:
             seen = f"The distinct rows are too few to identify {counted(len(layout.terms), 'term')} and an intercept"
             return self._fall_back(rows, Finding("too_many_terms", seen), "use fewer columns or more rows")
@@ -119,7 +119,7 @@ class Logistic:
         return self._firth(identified, [extended(finding, f". The fit is Firth's estimate, which is finite. {advice}")])
 
     def _firth(self, identified: Identified, findings: Sequence[Finding]) -> Fit:
-        stop = fit_firth(identified.problem)
+        stop = fit_firth(identified.problem.in_doubles())
         return self._result(identified.problem, stop, identified.mean, 0.0, True, [*identified.findings, *findings])
 
     def _fall_back(self, rows: Rows, seen: Finding, cure: str) -> Fit:

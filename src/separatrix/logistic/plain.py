@@ -1,13 +1,14 @@
 """The maximum-likelihood estimate, over the terms that the rows can identify."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from separatrix.blocks.basis import Basis
 from separatrix.blocks.block import Floats
 from separatrix.blocks.rank import (
+    WELL_CONDITIONED,
     Factor,
     collinear_findings,
     constant_findings,
@@ -22,7 +23,7 @@ from separatrix.blocks.rows import Rows, count_distinct
 from separatrix.findings import Finding
 from separatrix.logistic.minimise import Point, Stop, descend, newton, stalled
 from separatrix.logistic.outliers import tempered_start
-from separatrix.logistic.problem import EXACT, ROUGH, Problem, prepare, refine
+from separatrix.logistic.problem import EXACT, ROUGH, Problem, prepare, prepare_in_singles, refine
 from separatrix.logistic.separation import (
     Separation,
     classifies_all,
@@ -30,8 +31,11 @@ from separatrix.logistic.separation import (
     lone_separators,
     proves_existence,
 )
+from separatrix.logistic.smoothing import smoothed
 
 _ROUNDS = 14  # Newton steps after which separation is suspected
+_FINER = 1e-2  # g'H^-1 g: about as far as singles can go
+_SUITS_SINGLES = 1e3  # variance inflation
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -58,12 +62,16 @@ class Separated:
     complete: bool  # whether every row can be classified rightly
 
 
-def identify(rows: Rows) -> Identified | None:
-    """Leave out constant and collinear terms. None if there are more terms than distinct rows."""
-    problem = prepare(rows)
-    mean, found = problem.pilot_mean(), well_conditioned(problem.gram)
-    if found is not None and not is_flat(problem.gram.diagonal()[1:] / problem.gram[0, 0], mean).any():
-        return Identified(problem, found, None if problem.sample else mean)
+def identify(rows: Rows, quick: bool = False) -> Identified | None:
+    """Leave out constant and collinear terms. None if there are more terms than distinct rows.
+
+    If `quick`, the pilot may be in single precision.
+    """
+    problem = (prepare_in_singles(rows) if quick else None) or prepare(rows)
+    if problem.single and (whole := _as_it_is(problem, _SUITS_SINGLES)):
+        return whole
+    if whole := _as_it_is(problem := problem.in_doubles(), WELL_CONDITIONED):
+        return whole
     mean, scatter = problem.moments()
     constant = is_flat(scatter.diagonal() / rows.class_weights.sum(), mean)
     findings = constant_findings(rows.layout, constant)
@@ -82,6 +90,14 @@ def identify(rows: Rows) -> Identified | None:
     return Identified(problem, nudged(problem.gram, 1e-16), mean, findings)
 
 
+def _as_it_is(problem: Problem, most_inflation: float) -> Identified | None:
+    """None unless the pilot shows that every term can stay."""
+    mean, found, gram = problem.pilot_mean(), factor(problem.gram), problem.gram
+    if found is None or not found.within(most_inflation) or is_flat(gram.diagonal()[1:] / gram[0, 0], mean).any():
+        return None
+    return Identified(problem, found, None if problem.sample else mean)
+
+
 def maximise(identified: Identified, blames: bool = True) -> Stop | Separated | None:
     """Find the estimate and show that it exists, or else show that it does not.
 
@@ -89,6 +105,10 @@ def maximise(identified: Identified, blames: bool = True) -> Stop | Separated | 
     """
     problem = identified.problem
     stop, exists = _attempt(problem, _first_point(problem, identified.gram_factor), _ROUNDS)
+    if problem.single and not exists:
+        problem = problem.in_doubles()
+        stop = replace(stop, point=problem.pilot.at(stop.point.theta))
+        stop, exists = _attempt(problem, stop.point, _ROUNDS) if stop.converged else (stop, False)
     if exists:
         return _finish(problem, stop)
     if problem.layout.on_device:
@@ -125,16 +145,17 @@ def _restart(problem: Problem, stop: Stop) -> Floats | None:
 def _finish(problem: Problem, stop: Stop) -> Stop:
     if problem.sample is None and np.vdot(stop.point.gradient, stop.step) < EXACT * problem.unit:
         return stop
-    return refine(problem, lambda likelihood: likelihood, stop, problem.tolerance)
+    return refine(problem, lambda likelihood: likelihood, stop, problem.tolerance, smoothed(problem, stop.point))
 
 
 def _attempt(problem: Problem, point: Point, rounds: int) -> tuple[Stop, bool]:
     """Solve on the pilot, only roughly if `refine` is to follow. Also say whether the estimate is shown to exist."""
-    for tolerance in (ROUGH, EXACT) if problem.staged else (EXACT,):
+    stages = (ROUGH, _FINER, EXACT) if problem.sample else (ROUGH, EXACT) if problem.staged else (EXACT,)
+    for tolerance in stages[:-1] if problem.single else stages:
         stop = newton(problem.pilot, point, tolerance * problem.pilot_unit, problem.patience, rounds)
         if not stop.converged:
             break
-        if proves_existence(problem.pilot, problem.gram, stop):
+        if proves_existence(problem, stop):
             return stop, True
         point = stop.point
     return stop, False

@@ -9,12 +9,13 @@ import numpy as np
 
 from separatrix.blocks.basis import Basis
 from separatrix.blocks.block import Block, Floats, Ints
+from separatrix.blocks.device import as_doubles
 from separatrix.blocks.moments import Moments, class_moments
 from separatrix.blocks.rank import restricted
-from separatrix.blocks.rows import HeldRows, Layout, NotFiniteError, Rows
+from separatrix.blocks.rows import HeldRows, Layout, NotFiniteError, Rows, first_block
 from separatrix.logistic.likelihood import NEAR, Average, Likelihood
 from separatrix.logistic.minimise import Metric, Objective, Point, Stop, descend, newton
-from separatrix.logistic.sample import Sample, boost_for, draw, sample_size
+from separatrix.logistic.sample import Boost, Sample, boost_for, centre_of, draw, sample_size
 
 # Bounds on g'H^-1 g, the squared distance to the optimum in standard errors.
 EXACT = 1e-8  # before a last Newton step, which squares it
@@ -23,7 +24,8 @@ MANY_ROWS = 1e-6
 ROUGH = 1.0
 
 _MOST_HELD = 150_000  # cells: a smaller table is copied as a design, and a larger one is read where it lies
-_STEADY = 0.1  # a pass that leaves more than this share of g'H^-1 g is no guide to the next
+_LEAST_SQUARE = 1e-18  # far above where singles lose digits
+_STEADY = 0.25  # a pass that leaves more than this share of g'H^-1 g is no guide to the next
 _UNPROVEN = 1e3  # how far the proven bound may exceed the tolerance, when steady progress vouches for the rest
 
 
@@ -38,6 +40,7 @@ class Problem:
     sample: Sample | None
     gram: Floats  # Z'WZ over the pilot, shape (q, q); only its diagonal after `prepare_diagonal`
     class_sums: Floats  # sum of w z over each class of the pilot, shape (K, q)
+    single: bool = False  # whether the pilot is held in single precision. All rows are always read as doubles
 
     @property
     def layout(self) -> Layout:
@@ -90,22 +93,63 @@ class Problem:
         moments = class_moments(self.rows, "pooled")
         return moments.grand_mean(), moments.total()
 
+    def in_doubles(self) -> "Problem":
+        if not self.single:
+            return self
+        blocks = self.pilot.fold(lambda block: [block.holding(as_doubles(block.dense))], operator.iadd)
+        pilot = Likelihood(HeldRows(self.layout, self.rows.class_weights, blocks))
+        return Problem(self.rows, self.basis, self.everything, pilot, self.sample, *_products(pilot))
+
     def without_sample(self) -> "Problem":
         return _problem(self.rows, self.basis, None)
 
 
 def prepare(rows: Rows, basis: Basis | None = None, terms: Ints | None = None) -> Problem:
     """Without a basis, take the given terms, or all of them, about values that are typical of them."""
-    size = sample_size(rows)
-    sample = None if size is None else draw(rows, size)
-    if basis is None:
-        centre = sample.typical() if sample else rows.fold(_first_typical, _earlier)
-        basis = Basis(np.arange(len(centre)) if terms is None else terms, centre)
-    problem = _problem(rows, basis, sample)
-    if size is None or (boost := boost_for(problem.pilot, problem.gram, basis)) is None:
+    if (size := sample_size(rows)) is None:
+        return _problem(rows, basis or _about(rows.fold(_first_typical, _earlier), terms), None)
+
+    def drawn(boost: Boost | None) -> Problem:
+        sample = draw(rows, size, boost)
+        return _problem(rows, basis or _about(sample.centre, terms), sample)
+
+    return _boosted(drawn)
+
+
+def _about(centre: Floats, terms: Ints | None = None) -> Basis:
+    return Basis(np.arange(len(centre)) if terms is None else terms, centre)
+
+
+def _boosted(drawn: Callable[[Boost | None], Problem]) -> Problem:
+    """From the first draw, or from a second if that shows the need."""
+    problem = drawn(None)
+    if (boost := boost_for(problem.pilot, problem.gram, problem.basis)) is None:
         return problem
     del problem  # its sample's memory
-    return _problem(rows, basis, draw(rows, size, boost))
+    return drawn(boost)
+
+
+def prepare_in_singles(rows: Rows) -> Problem | None:
+    """As `prepare`, with a sample of half the bytes. None unless many dense rows are in memory, and in range."""
+    size = sample_size(rows)
+    if size is None or (first := first_block(rows)) is None or first.sparse is not None or first.on_device:
+        return None
+    basis = _about(centre_of(first))
+
+    def drawn(boost: Boost | None) -> Problem:
+        sample = draw(rows, size, boost, basis.centre)
+        pilot = Likelihood(HeldRows(rows.layout, rows.class_weights, sample.blocks))
+        gram, class_sums = _products(pilot)
+        squares = gram.diagonal()
+        if min(squares[0], squares[squares > 0].min(initial=1.0) / max(squares[0], 1.0)) < _LEAST_SQUARE:
+            raise NotFiniteError
+        everything = Likelihood(rows, basis, _remoteness(basis, gram), Average(rows))
+        return Problem(rows, basis, everything, pilot, sample, gram, class_sums, single=True)
+
+    try:
+        return _boosted(drawn)
+    except NotFiniteError:
+        return None
 
 
 def prepare_diagonal(rows: Rows, terms: Ints, moments: Moments) -> Problem:
@@ -187,8 +231,14 @@ def _remoteness(basis: Basis, gram: Floats) -> float:
     return float((size / np.maximum(spread, 1e-150)).max(initial=0.0))
 
 
-def refine(problem: Problem, penalised: Callable[[Likelihood], Objective], start: Stop, tolerance: float) -> Stop:
-    """Go from near the pilot's optimum to that of all rows, by L-BFGS from the pilot's Hessian.
+def refine(
+    problem: Problem,
+    penalised: Callable[[Likelihood], Objective],
+    start: Stop,
+    tolerance: float,
+    metric: Metric | None = None,
+) -> Stop:
+    """Go from near the pilot's optimum to that of all rows, by L-BFGS from `metric` or the pilot's Hessian.
 
     Where progress is slow, take the Hessian of all rows.
     """
@@ -198,10 +248,11 @@ def refine(problem: Problem, penalised: Callable[[Likelihood], Objective], start
     bound = _Bound(problem.pilot, share, start.point, tolerance)
     point = start.point if problem.sample is None else objective.at(start.point.theta - start.step)
     for _ in range(25):
-        stop = descend(objective, replace(point, metric=None), bound.metric, 0.0, max(8, problem.patience), bound.ends)
+        point, steps = replace(point, metric=None), max(8, problem.patience)
+        stop = descend(objective, point, metric or bound.metric, 0.0, steps, bound.ends)
         if stop.converged and not bound.stale:
             return stop
-        point = stop.point
+        point, metric = stop.point, metric if stop.converged else None
         witness, share = (bound.witness, bound.share) if stop.converged else (problem.everything, 1.0)
         bound = _Bound(witness, share, penalised(witness).at(point.theta, curved=True), tolerance)
         step = bound.metric.solve(point.gradient)

@@ -16,10 +16,11 @@ from separatrix.logistic.likelihood import Likelihood
 _LEAST_ROWS = 8_000
 _ROWS_PER_PARAMETER = 25
 _LEAST_UNUSUAL = 50  # sampled rows that must share a term's spread
-_HEAD = 256  # rows
+_HEAD, _LEAST_JOINED = 15, 256  # rows
 _SEED = 20_240_229
 
-Drawn = tuple[list[Block], float]  # the sampled rows, and their least chance
+Boost = Callable[[Block], Floats]  # by how much to favour each row
+Drawn = tuple[list[Block], float, list[Block]]  # the sampled rows, their least chance, and the table's first rows
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -28,11 +29,13 @@ class Sample:
 
     blocks: list[Block]
     least_chance: float  # so a sum of positive parts over all rows is at least this share of the sample's
+    even: bool  # whether a row's chance owes nothing to its terms
+    centre: Floats  # from `centre_of`
 
-    def typical(self) -> Floats:
-        """A value of each term to centre on. It comes from the first rows, so the block size does not change it."""
-        first = self.blocks[0]
-        return first.take(slice(0, min(len(first), _HEAD))).typical(15)
+
+def centre_of(first: Block) -> Floats:
+    """A value of each term to centre on. It comes from the first few rows, so the block size does not change it."""
+    return first.take(slice(0, min(len(first), _HEAD))).typical(_HEAD)
 
 
 def sample_size(rows: Rows) -> int | None:
@@ -48,10 +51,11 @@ def sample_size(rows: Rows) -> int | None:
     return max(size, min(rows.count // (10 if 2 * stored > terms else 20), affordable))
 
 
-def draw(rows: Rows, size: int, boost: Callable[[Block], Floats] | None = None) -> Sample:
+def draw(rows: Rows, size: int, boost: Boost | None = None, centre: Floats | None = None) -> Sample:
     """Sample at random within classes, favouring heavy rows and rare classes, and by `boost` unusual rows.
 
     A row's luck depends only on its place, so the block size does not change the sample.
+    Given a centre, the rows are kept as `Block.in_singles` makes them.
     """
     weights = rows.class_weights
     # Half the sample follows the classes' shares, and half is split equally among them.
@@ -61,10 +65,11 @@ def draw(rows: Rows, size: int, boost: Callable[[Block], Floats] | None = None) 
         by_class = block.weighted(take_rows(block.near(rates), block.classes))
         return by_class if boost is None else by_class * boost(block)
 
-    return Sample(*_drawn(rows, chances, size))
+    blocks, least, head = _drawn(rows, chances, size, centre)
+    return Sample(blocks, least, boost is None, centre_of(stack(head)) if centre is None else centre)
 
 
-def boost_for(pilot: Likelihood, gram: Floats, basis: Basis) -> Callable[[Block], Floats] | None:
+def boost_for(pilot: Likelihood, gram: Floats, basis: Basis) -> Boost | None:
     """If a few sampled rows carry some term's whole spread, how much to favour each row in a second draw.
 
     That is so of a rare level, a heavy tail, or a code such as 9999. Favouring rows by their squared
@@ -79,19 +84,21 @@ def boost_for(pilot: Likelihood, gram: Floats, basis: Basis) -> Callable[[Block]
     return lambda block: namespace(block.dense).maximum(basis.squared_lengths(block, scales)[0, :], 1.0)
 
 
-def _drawn(rows: Rows, chance_of: Callable[[Block], Floats], size: int) -> Drawn:
+def _drawn(rows: Rows, chance_of: Callable[[Block], Floats], size: int, centre: Floats | None) -> Drawn:
     def pick(block: Block) -> Drawn:
         xp, chances = namespace(block.dense), chance_of(block)
         (lucky,) = xp.nonzero(_luck(block) < chances)
         picked, chances = block.take(lucky), xp.minimum(take_rows(chances, lucky), 1.0)
         picked.weights = picked.weighted(1 / chances)
-        return [picked], float(xp.min(chances)) if len(picked) else 1.0
+        picked = picked if centre is None else picked.in_singles(centre)
+        head = [block.take(np.arange(min(len(block), _HEAD)))] if block.start < _HEAD and centre is None else []
+        return [picked], float(xp.min(chances)) if len(picked) else 1.0, head
 
     def merge(a: Drawn, b: Drawn) -> Drawn:
-        return _joined(a[0] + b[0], size), min(a[1], b[1])
+        return _joined(a[0] + b[0], size), min(a[1], b[1]), a[2] + b[2]
 
-    blocks, least = rows.fold(pick, merge)
-    return [block for block in _joined(blocks, size, now=True) if len(block)], least
+    blocks, least, head = rows.fold(pick, merge)
+    return [block for block in _joined(blocks, size, now=True) if len(block)], least, head
 
 
 def _luck(block: Block) -> Floats:
@@ -113,7 +120,7 @@ def _joined(blocks: list[Block], size: int, now: bool = False) -> list[Block]:
     """
     first = blocks[0]
     pairs = -(-size * 8 * max(first.stored_width(), 1) // (2 * block_bytes(first.on_device)))
-    enough = max(size // (pairs if first.on_device else 2 * pairs), 2 * first.width, _HEAD)
+    enough = max(size // (pairs if first.on_device else 2 * pairs), 2 * first.width, _LEAST_JOINED)
     done = sum(1 for _ in takewhile(lambda block: len(block) >= enough, blocks))
     if done < len(blocks) and (now or sum(map(len, blocks[done:])) >= enough):
         return [*blocks[:done], stack(blocks[done:])]

@@ -26,19 +26,21 @@ class Separation:
     alone: bool  # whether each of the terms separates by itself
 
 
-def proves_existence(likelihood: Likelihood, gram: Floats, stop: Stop) -> bool:
+def proves_existence(problem: Problem, stop: Stop) -> bool:
     """Whether the Newton step at `stop` shows that the estimate exists. Convergence alone proves nothing.
 
     If the exact step moves no row's log-odds by as much as 1, it yields positive row weights under which
     the margins sum to zero, and by Stiemke's lemma no direction separates. The step can be trusted only
     while the Hessian is above 1e-8 Z'WZ. What holds for some rows of full rank holds for all.
     """
-    metric = stop.point.metric
-    if not isinstance(metric, Cholesky) or not metric.exact or likelihood.largest_move(stop.step) >= 0.5:
+    metric, gram = stop.point.metric, problem.gram
+    if not isinstance(metric, Cholesky) or not metric.exact or problem.pilot.largest_move(stop.step) >= 0.5:
         return False
     lowered = metric.matrix.copy()
     for start in range(0, len(lowered), len(gram)):
         lowered[start : start + len(gram), start : start + len(gram)] -= 1e-8 * gram
+    if problem.single:  # it must also be well above its own rounding
+        lowered[np.diag_indices_from(lowered)] -= 1e-4 * metric.matrix.diagonal()
     return not dpotrf(lowered.T, lower=1, overwrite_a=1, clean=0)[1]
 
 

@@ -53,7 +53,7 @@ class Standardised:
         """The block, with its dense part centred if precision needs that, and its terms' remaining means."""
         if not self.far:
             return block, self.mean
-        centre = self.mean if block.sparse is None else self.mean[block.sparse.dense_at]
+        centre = block.of_dense(self.mean)
         return block.holding(block.dense - centre, block.sparse), self.mean - block.spread(centre)
 
     def of_sums(self, totals: Floats, sums: Floats, mean: Floats) -> Floats:
