@@ -1,4 +1,8 @@
+import gc
 import io
+import sys
+import tempfile
+from pathlib import Path
 
 import fastexcel
 import polars as pl
@@ -29,6 +33,23 @@ def test_csv_defuses_formulas_alone(predict):
 def test_xlsx_holds_text_as_strings(predict):
     assert predict("--out", "p.xlsx").exit_code == 0
     assert fastexcel.read_excel("p.xlsx").load_sheet(0, dtypes="string").to_polars()["=note"].to_list() == NOTES
+
+
+@pytest.mark.parametrize("step", ["xlsxwriter.worksheet.Worksheet.write", "zipfile.ZipFile.write"])
+def test_interrupted_xlsx_ends_quietly_and_leaves_no_rows_behind(predict, monkeypatch, tmp_path, step):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    (scratch := tmp_path / "scratch").mkdir()
+    Path("p.xlsx").write_text("earlier")
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    monkeypatch.setattr(sys, "unraisablehook", (unraisable := []).append)
+    monkeypatch.setattr(step, interrupt)
+    assert predict("--out", "p.xlsx").exit_code == 130
+    gc.collect()
+    assert [each.exc_value for each in unraisable if each.exc_type is not ResourceWarning] == []
+    assert list(scratch.iterdir()) == []
+    assert Path("p.xlsx").read_text() == "earlier"
 
 
 def test_markup_and_control_codes_are_shown_literally(predict):

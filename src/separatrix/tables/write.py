@@ -1,8 +1,10 @@
 """Writing a table's file. Users' text stays text: no spreadsheet will run it as a formula."""
 
+import io
 import math
 from collections.abc import Callable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO
 
 import polars as pl
@@ -57,6 +59,11 @@ def _flat(cells: pl.Series) -> pl.Series:
     return cells
 
 
+class _Unclosed(io.BytesIO):
+    def close(self) -> None:
+        """An interrupted book leaves its zip archive open, and that writes here once more as it is collected."""
+
+
 def _write_xlsx(frame: pl.DataFrame, path: Path) -> None:
     import xlsxwriter
 
@@ -66,9 +73,11 @@ def _write_xlsx(frame: pl.DataFrame, path: Path) -> None:
             f"{SHEET_ROWS:,} and {_SHEET_COLUMNS:,}. Write CSV or Parquet."
         )
     columns = [_for_sheet(cells) for cells in map(_flat, frame)]
-    # write() would make formulas and links of text, and even with that turned off it runs {=...}.
-    with path.open("wb") as file, xlsxwriter.Workbook(file, {"constant_memory": True}) as book:
+    # The book is closed only if all went well. Its scratch files hold users' rows, and it removes them only then.
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        book = xlsxwriter.Workbook(content := _Unclosed(), {"constant_memory": True, "tmpdir": scratch})
         sheet = book.add_worksheet()
+        # write() would make formulas and links of text, and even with that turned off it runs {=...}.
         sheet.add_write_handler(str, lambda sheet, *arguments: sheet.write_string(*arguments))
         day, moment = (book.add_format({"num_format": form}) for form in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss"))
         formats = [day if c.dtype == pl.Date else moment if c.dtype == pl.Datetime else None for c in columns]
@@ -81,6 +90,8 @@ def _write_xlsx(frame: pl.DataFrame, path: Path) -> None:
                 if cell is not None:
                     endless = isinstance(cell, float) and not math.isfinite(cell)
                     sheet.write(row, index, str(cell) if endless else cell, formats[index])
+        book.close()
+    path.write_bytes(content.getbuffer())
 
 
 def _for_sheet(cells: pl.Series) -> pl.Series:
