@@ -1,7 +1,10 @@
 import gc
 import io
+import signal
+import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import fastexcel
@@ -50,6 +53,19 @@ def test_interrupted_xlsx_ends_quietly_and_leaves_no_rows_behind(predict, monkey
     assert [each.exc_value for each in unraisable if each.exc_type is not ResourceWarning] == []
     assert list(scratch.iterdir()) == []
     assert Path("p.xlsx").read_text() == "earlier"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+@pytest.mark.parametrize("words", ["fit - --target y", "predict model.json -", "evaluate model.json -"])
+def test_ctrl_c_ends_a_wait_for_standard_input(predict, words):
+    code = "import signal, separatrix.cli as c; signal.signal(signal.SIGINT, signal.default_int_handler); c.main()"
+    with subprocess.Popen([sys.executable, "-c", code, *words.split()], stdin=subprocess.PIPE, bufsize=0) as command:
+        command.stdin.write(b"x,y\n" * 500_000)  # more than a pipe holds, so the command is reading by now
+        for _ in range(10):  # Python misses a signal that falls between two reads
+            command.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                command.wait(3)
+        assert command.poll() == 130
 
 
 def test_markup_and_control_codes_are_shown_literally(predict):

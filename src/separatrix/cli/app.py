@@ -9,7 +9,7 @@ import click
 
 from separatrix import __version__
 from separatrix.cli import options as o
-from separatrix.cli.process import importing_while_reading
+from separatrix.cli.process import importing_while_reading, load_reader
 from separatrix.cli.terminal import mistakes, progress_bar, show_findings
 from separatrix.processes import standing_by
 from separatrix.report import RENDER
@@ -133,6 +133,7 @@ def export(model: Path, to: str, table: str, keep: tuple[str, ...], reasons: int
 def _reading(given: dict[str, Any]) -> "Reading":
     from separatrix.tables.read import Reading
 
+    load_reader()
     with mistakes():
         return Reading(**given)
 

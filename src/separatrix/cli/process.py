@@ -50,6 +50,13 @@ def _leave(statuses: list[object]) -> None:
             os._exit(0)
 
 
+def load_reader() -> None:
+    """Polars, as it loads, has system calls resume after Ctrl-C, which then would not end a wait for standard input."""
+    import_module("separatrix.tables.read")
+    if sys.platform != "win32":
+        signal.siginterrupt(signal.SIGINT, True)
+
+
 @contextmanager
 def importing_while_reading(module: str) -> Iterator[None]:
     """Import a module in another thread, as Polars parses without the interpreter's lock.
@@ -59,7 +66,7 @@ def importing_while_reading(module: str) -> Iterator[None]:
     """
     from concurrent.futures import ThreadPoolExecutor
 
-    import_module("separatrix.tables.read")  # first, so that parsing starts as soon as it can
+    load_reader()  # first, so that parsing starts as soon as it can
     with ThreadPoolExecutor(1) as pool:
         pool.submit(import_module, module)
         yield
