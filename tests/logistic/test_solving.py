@@ -5,7 +5,8 @@ import pytest
 from scipy.special import softmax
 
 import separatrix as sx
-from separatrix.logistic import plain, ridge
+from separatrix.logistic import firth, plain, ridge
+from separatrix.logistic.minimise import Point
 from separatrix.logistic.outliers import tempered_start
 from separatrix.logistic.smoothing import smoothed
 
@@ -140,3 +141,34 @@ def test_many_classes_with_cells_coded_9999_reach_the_optimum(monkeypatch):
     assert starts[0] is not None
     assert fitted.findings_ == ()
     assert distance(fitted, X, y) < 1e-3
+
+
+def many_rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40_000, 4))
+    return X, labels(rng, X @ rng.normal(size=(4, 2)) * 0.5)
+
+
+@pytest.mark.parametrize("row", range(20_000, 20_006))
+@pytest.mark.parametrize("agrees", [True, False])
+def test_one_vast_cell_among_many_rows_counts_for_nothing_or_silences_its_column(row, agrees):
+    X, y = many_rows()
+    others, columns = np.arange(len(y)) != row, [0, 1, 2, 3] if agrees else [0, 2, 3]
+    expected = np.zeros(4)
+    expected[columns] = sx.LogisticRegression().fit(X[others][:, columns], y[others]).coef_[0]
+    X[row, 1] = 1e30 if y[row] == agrees else -1e30
+    fitted = sx.LogisticRegression().fit(X, y)
+    assert not fitted.findings_
+    np.testing.assert_allclose(fitted.coef_[0], expected, atol=1e-4)
+
+
+def test_a_firth_search_ends_when_rounding_holds_it_still(monkeypatch):
+    evaluations = []
+
+    def at(self, theta, curved=True):
+        evaluations.append(theta)
+        return Point(theta, 1.0 + float(np.abs(theta).sum()), np.ones((1, 1)), firth.Information(np.eye(1)))
+
+    monkeypatch.setattr(firth.Jeffreys, "at", at)
+    assert not firth._solve(None, np.zeros((1, 1)), 1e-8).converged
+    assert len(evaluations) < firth._MOST_STEPS

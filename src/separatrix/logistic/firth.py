@@ -2,7 +2,8 @@
 
 import math
 import operator
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from separatrix.logistic.minimise import Point, Stop, descend
 from separatrix.logistic.problem import MANY_ROWS, Problem
 
 _MOST_STEPS = 3_000
+_STUCK = 10  # steps
 _HEAVY = 100.0  # mean weight
 NOISE = 1e13  # an inflation past which log det(H) is rounding, and no longer turns the search back
 
@@ -97,4 +99,11 @@ def _solve(likelihood: Likelihood, theta: Floats, tolerance: float, strength: fl
     point = objective.at(theta)
     if point.metric is None:
         return Stop(point, np.zeros_like(theta), converged=False)
-    return descend(objective, point, point.metric, tolerance, _MOST_STEPS)
+    stop = descend(objective, point, point.metric, tolerance, _MOST_STEPS, _stuck)
+    return replace(stop, converged=bool(np.vdot(stop.point.gradient, stop.step) <= tolerance))
+
+
+def _stuck(_: Point, estimates: Sequence[float]) -> bool:
+    """Whether the search stands still. The rounding of log det(H) can leave it only steps too short to matter."""
+    recent = estimates[-_STUCK:]
+    return len(recent) == _STUCK and max(recent) < 1.001 * min(recent)

@@ -110,7 +110,11 @@ def maximise(identified: Identified, blames: bool = True) -> Stop | Separated | 
         stop = replace(stop, point=problem.pilot.at(stop.point.theta))
         stop, exists = _attempt(problem, stop.point, _ROUNDS) if stop.converged else (stop, False)
     if exists:
-        return _finish(problem, stop)
+        if (stop := _finish(problem, stop)).converged or problem.sample is None or len(stop.step) > 1:
+            return stop
+        # The sample has missed a far row. With more classes, a second search could jam on it and seem to converge.
+        whole = problem.without_sample()
+        return maximise(replace(identified, problem=whole, gram_factor=nudged(whole.gram, 1e-16)), blames)
     if problem.layout.on_device:
         return None
     if (separation := lone_separators(problem.rows, problem.basis.kept)) is not None:
@@ -137,7 +141,8 @@ def _restart(problem: Problem, stop: Stop) -> Floats | None:
         if problem.sample is None:
             return None
         return min(problem.null_theta(), 0.25 * stop.theta, key=lambda theta: problem.everything.at(theta).value)
-    if not stop.converged and (theta := tempered_start(problem)) is not None:
+    # A sample's search has more stages, and so can converge while a far row still hides the others' pull.
+    if (problem.sample or not stop.converged) and (theta := tempered_start(problem)) is not None:
         return theta
     return problem.null_theta() if problem.sample else None
 
