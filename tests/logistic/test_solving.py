@@ -162,6 +162,19 @@ def test_one_vast_cell_among_many_rows_counts_for_nothing_or_silences_its_column
     np.testing.assert_allclose(fitted.coef_[0], expected, atol=1e-4)
 
 
+@pytest.mark.parametrize(("row", "size"), [(202, 1e12), (208, 1e12), (208, 1e15), (209, 1e30)])
+def test_one_vast_cell_among_several_classes_gives_the_optimum_or_says_not(row, size):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40_000, 4))
+    y = labels(rng, X @ rng.normal(size=(4, 4)) * 0.5)
+    X[row, 1] = (-1) ** row * 1e7
+    limit = sx.LogisticRegression().fit(X, y).coef_
+    X[row, 1] *= size / 1e7
+    fitted = sx.LogisticRegression().fit(X, y)
+    flagged = size > 1e12 and [finding.kind for finding in fitted.findings_] == ["not_converged"]
+    assert flagged or np.abs(fitted.coef_ - limit).max() < 1e-3
+
+
 def test_a_firth_search_ends_when_rounding_holds_it_still(monkeypatch):
     evaluations = []
 

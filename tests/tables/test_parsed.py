@@ -106,7 +106,7 @@ def test_a_file_of_doubles_is_read_as_one_matrix_that_outlives_its_table(tmp_pat
 
 
 def test_columns_that_lie_unevenly_or_far_apart_are_not_one_matrix():
-    cells = np.zeros((40, 10))
-    assert side_by_side([cells[0], cells[2], cells[4]]).shape == (10, 3)
+    cells = np.zeros((40, 2000))
+    assert side_by_side([cells[0], cells[2], cells[4]]).shape == (2000, 3)
     for rows in ([0, 1, 39], [0, 39], [2, 1, 0], [3, 3]):
         assert side_by_side([cells[row] for row in rows]) is None

@@ -30,11 +30,13 @@ from separatrix.logistic.separation import (
     find_separation,
     lone_separators,
     proves_existence,
+    typical_sizes,
 )
 from separatrix.logistic.smoothing import smoothed
 
 _ROUNDS = 14  # Newton steps after which separation is suspected
 _FINER = 1e-2  # g'H^-1 g: about as far as singles can go
+_SLIGHT = 0.05  # about a tenth of a standard error
 _SUITS_SINGLES = 1e3  # variance inflation
 
 
@@ -110,9 +112,9 @@ def maximise(identified: Identified, blames: bool = True) -> Stop | Separated | 
         stop = replace(stop, point=problem.pilot.at(stop.point.theta))
         stop, exists = _attempt(problem, stop.point, _ROUNDS) if stop.converged else (stop, False)
     if exists:
-        if (stop := _finish(problem, stop)).converged or problem.sample is None or len(stop.step) > 1:
+        if (stop := _finish(problem, stop)).converged or problem.sample is None:
             return stop
-        # The sample has missed a far row. With more classes, a second search could jam on it and seem to converge.
+        # The sample has missed a far row.
         whole = problem.without_sample()
         return maximise(replace(identified, problem=whole, gram_factor=nudged(whole.gram, 1e-16)), blames)
     if problem.layout.on_device:
@@ -130,9 +132,20 @@ def maximise(identified: Identified, blames: bool = True) -> Stop | Separated | 
             return _finish(problem, stop)
     if (separation := find_separation(problem, stop.theta, complete, blames)) is not None:
         return Separated(separation, complete)
-    # A far outlier's curvature hides the other rows' pull until it has faded, so go on well past the usual point.
-    last = newton(problem.everything, stop.point, 1e-22 * problem.unit, 1, 100)
-    return newton(problem.everything, last.point, EXACT * problem.unit, 1, 0)
+    return _past_far_rows(problem, stop.point)
+
+
+def _past_far_rows(problem: Problem, point: Point) -> Stop:
+    """A far row's curvature hides the others' pull until it has faded, so go on well past the usual point.
+
+    Until then the Hessian says nothing, so the pull is also judged by the size of typical cells.
+    """
+    slight = _SLIGHT * problem.unit * np.sqrt(problem.rows.count) * typical_sizes(problem.everything)
+    for tolerance in (1e-22, 0.0):
+        point = newton(problem.everything, point, tolerance * problem.unit, 1, 100).point
+        if (np.abs(point.gradient) < slight).all():
+            return newton(problem.everything, point, EXACT * problem.unit, 1, 0)
+    return Stop(point, np.full_like(point.theta, np.nan), converged=False)  # no step can be trusted
 
 
 def _restart(problem: Problem, stop: Stop) -> Floats | None:

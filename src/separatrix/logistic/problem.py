@@ -251,14 +251,19 @@ def refine(
         point, steps = replace(point, metric=None), max(8, problem.patience)
         stop = descend(objective, point, metric or bound.metric, 0.0, steps, bound.ends)
         if stop.converged and not bound.stale:
-            return stop
+            break
         point, metric = stop.point, metric if stop.converged else None
         witness, share = (bound.witness, bound.share) if stop.converged else (problem.everything, 1.0)
         bound = _Bound(witness, share, penalised(witness).at(point.theta, curved=True), tolerance)
-        step = bound.metric.solve(point.gradient)
-        if np.vdot(point.gradient, step) < (last_step if witness is problem.everything else share * tolerance):
-            return Stop(point, step, converged=True)
-    return newton(objective, point, last_step, 1, 100)
+        stop = Stop(point, bound.metric.solve(point.gradient), converged=True)
+        if np.vdot(point.gradient, stop.step) < (last_step if witness is problem.everything else share * tolerance):
+            break
+    else:
+        stop = newton(objective, point, last_step, 1, 100)
+    # The curvature of a far row that the sample missed can hide the others' pull. A step then still moves that row.
+    if problem.sample and bound.witness is problem.everything and bound.witness.largest_move(stop.step) >= 0.5:
+        return replace(stop, converged=False)
+    return stop
 
 
 @dataclass(slots=True, eq=False)

@@ -14,6 +14,8 @@ from separatrix.blocks.scratch import empty_like
 from separatrix.findings import DataError, suggestion
 from separatrix.tables.columns import Column, Levels, Numbers, from_array
 
+_LEAST_VIEWED = 2_000  # rows: shorter columns are quickly copied, and often lie evenly by chance
+
 
 class Table:
     """Some rows and columns of a user's array or frame. Taking rows or columns copies nothing until read."""
@@ -136,7 +138,9 @@ def _from_matrix(matrix: NDArray[Any], index: Ints | None, chosen: slice | list[
 
 def side_by_side(columns: Sequence[NDArray[Any]]) -> Floats | None:
     """A view of columns of doubles as one matrix, if they lie evenly spaced in memory, as a text file's do."""
-    if len(columns) < 2 or not all(column.dtype == np.float64 and column.strides == (8,) for column in columns):
+    if len(columns) < 2 or len(columns[0]) < _LEAST_VIEWED:
+        return None
+    if not all(column.dtype == np.float64 and column.strides == (8,) for column in columns):
         return None
     starts = [column.ctypes.data for column in columns]
     gap = starts[1] - starts[0]
