@@ -96,8 +96,8 @@ def test_no_fit_sees_the_future_even_in_tuning(monkeypatch):
     X, y = draw(240)
     time, splits, take = np.random.default_rng(0).permutation(240) // 4, [], fitting.tuning_folds
 
-    def recorded(data, seed):
-        folds = list(take(data, seed))
+    def recorded(data, *rest):
+        folds = list(take(data, *rest))
         splits.extend((data.times[fold.train].max(), data.times[fold.test].min()) for fold in folds)
         return folds
 

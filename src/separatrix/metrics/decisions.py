@@ -6,6 +6,8 @@ import msgspec
 import numpy as np
 
 from separatrix.blocks.block import Floats, Ints, Mask
+from separatrix.blocks.fold import each, spans
+from separatrix.blocks.products import first_greatest
 from separatrix.metrics.estimate import Estimate, interval_error, proportion
 from separatrix.metrics.means import class_units, counted_share, merge_rows, share, share_among
 
@@ -33,9 +35,21 @@ def decide(scores: Floats, event: int | None = None, threshold: float | None = N
     With a threshold: the event where its column reaches that, and elsewhere the best of the rest.
     """
     if threshold is None or event is None:
-        return np.asarray(scores.argmax(axis=1))
-    rest = np.delete(scores, event, axis=1).argmax(axis=1)
+        return _highest(scores)
+    rest = _highest(np.delete(scores, event, axis=1))
     return np.where(scores[:, event] >= threshold, event, rest + (rest >= event))
+
+
+def _highest(scores: Floats) -> Ints:
+    places = np.empty(len(scores), dtype=np.intp)
+
+    def find(span: slice) -> None:
+        rows = scores[span]
+        long_rows = rows.flags.c_contiguous and rows.shape[1] > 8
+        places[span] = rows.argmax(axis=1) if long_rows else first_greatest(np.ascontiguousarray(rows.T))
+
+    each(spans(len(scores), 2 * scores.shape[1]), find)
+    return places
 
 
 def error(classes: Ints, predicted: Ints, weights: Floats | None, groups: Ints | None) -> Estimate:
@@ -44,8 +58,8 @@ def error(classes: Ints, predicted: Ints, weights: Floats | None, groups: Ints |
 
 def balanced_accuracy(classes: Ints, predicted: Ints, weights: Floats | None, groups: Ints | None) -> Estimate:
     right = classes == predicted
-    each = [share_among(right, classes == k, weights, groups) for k in range(int(classes.max()) + 1)]
-    return _balanced(each, classes, right, weights, groups)
+    shares = [share_among(right, classes == k, weights, groups) for k in range(int(classes.max()) + 1)]
+    return _balanced(shares, classes, right, weights, groups)
 
 
 def _balanced(
@@ -78,13 +92,13 @@ def confusion(
     cells, weights, groups = merge_rows(classes.astype(np.intp) * count + predicted, count**2, weights, groups)
     classes, predicted = np.divmod(cells, count)
     counts = np.bincount(cells, weights, count**2).astype(np.float64).reshape(count, count)
-    each = (
+    by_class = (
         _counted_rates(counts)
         if groups is None
         else [rates(classes, predicted, k, weights, groups) for k in range(count)]
     )
-    balanced = _balanced([own.sensitivity for own in each], classes, classes == predicted, weights, groups)
-    return Confusion(list(names), counts.tolist(), error(classes, predicted, weights, groups), balanced, each)
+    balanced = _balanced([own.sensitivity for own in by_class], classes, classes == predicted, weights, groups)
+    return Confusion(list(names), counts.tolist(), error(classes, predicted, weights, groups), balanced, by_class)
 
 
 def _counted_rates(counts: Floats) -> list[Rates]:

@@ -1,6 +1,7 @@
 """A user's labels and predictions, checked and turned into what the measures take."""
 
 import numbers
+import operator
 from dataclasses import dataclass
 from typing import Any, TypedDict, Unpack
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from separatrix.blocks.block import Floats, Ints, Mask
+from separatrix.blocks.fold import fold, spans
 from separatrix.findings import DataError, counted, quoted, suggestion
 from separatrix.metrics.estimate import group_count, independent_units
 from separatrix.tables.columns import Column, Levels, Numbers, as_levels, level_text
@@ -183,7 +185,10 @@ def _check_values(values: Floats, probabilities: bool, table: Table) -> None:
     def first(faulty: Mask) -> str:
         return f"row {table.row_number(int(faulty.reshape(len(values), -1).any(axis=1).argmax())):,}"
 
-    low, high = values.min(), values.max()
+    ends = fold(
+        spans(len(values), values[0].size), lambda span: [values[span].min(), values[span].max()], operator.iadd
+    )
+    low, high = np.min(ends), np.max(ends)
     if not (np.isfinite(low) and np.isfinite(high)):
         raise DataError(
             f"p is missing or infinite in {first(~np.isfinite(values))}. Leave out rows with no prediction."

@@ -167,7 +167,7 @@ def net_benefit(y: Any, p: Any, threshold: float, **options: Unpack[Options]) ->
 
 def _decided(y: Any, p: Any, threshold: float | None, options: Options) -> tuple[Predictions, Ints]:
     rows = read(y, p, False, **options)
-    probable = rows.p.min() >= 0 and rows.p.max() <= 1
+    probable = (threshold is not None or rows.p.ndim == 1) and rows.p.min() >= 0 and rows.p.max() <= 1
     if threshold is None:
         if rows.p.ndim == 1 and not probable:
             raise DataError("p is not between 0 and 1, so it does not say which class is likelier. Give threshold=.")

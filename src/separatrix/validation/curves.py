@@ -52,8 +52,8 @@ def curve_under_way(
         for folds in sizes:
             seen, unseen = zip(*[next(results)() for _ in folds], strict=True)
             curve.sizes.append(float(np.mean([_size(fold.train_weights, len(fold.train)) for fold in folds])))
-            curve.train.append(mean_metrics(list(seen), method.probabilistic)[metric].estimate)
-            curve.held_out.append(mean_metrics([joined(list(unseen))], method.probabilistic)[metric])
+            curve.train.append(mean_metrics(list(seen), method.probabilistic, ranked=False)[metric].estimate)
+            curve.held_out.append(mean_metrics([joined(list(unseen))], method.probabilistic, ranked=False)[metric])
         return curve
 
     tasks = [partial(predicted, fold) for folds in sizes for fold in folds]

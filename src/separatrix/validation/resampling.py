@@ -95,7 +95,7 @@ def permutation_test(
 
     def figure(these: Labelled) -> float:
         repeats = held_out(method, these, terms, k_folds(these, folds, 1, seed), seed)
-        return mean_metrics(repeats, method.probabilistic)[metric].estimate
+        return mean_metrics(repeats, method.probabilistic, ranked=False)[metric].estimate
 
     rng = np.random.default_rng([seed, 3])
     groups = np.zeros(len(data), dtype=np.intp) if data.groups is None else data.groups

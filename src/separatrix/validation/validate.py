@@ -38,9 +38,9 @@ class Validation:
         return f"<Validation: {', '.join(figures)}>"
 
 
-def mean_metrics(repeats: Sequence[HeldOut], probabilistic: bool) -> dict[str, Estimate]:
+def mean_metrics(repeats: Sequence[HeldOut], probabilistic: bool, ranked: bool = True) -> dict[str, Estimate]:
     """Repeats reuse the same rows, so they steady the estimate but do not narrow its interval."""
-    found = [headline(held.classes, held.scores, held.weights, held.units, probabilistic) for held in repeats]
+    found = [headline(held.classes, held.scores, held.weights, held.units, probabilistic, ranked) for held in repeats]
     return {
         name: mean_estimate([figures[name] for figures in found]) for name in found[0] if all(name in f for f in found)
     }
