@@ -130,8 +130,10 @@ class Model:
         xp, shape = namespace(home), (table.count, width or len(score.intercept))
         out = xp.empty(shape, dtype=xp.float64, device=home.device)
 
+        scored = score.relative if finish in (softmax, log_softmax, self.decide) else score
+
         def fill(span: slice) -> None:
-            scores = score(block := encoder.block(span))
+            scores = scored(block := encoder.block(span))
             if offset is not None:
                 scores[1, :] += block.near(offset[span])
             if not math.isfinite(total(scores)) and not np.isfinite(to_host(scores)).all():

@@ -14,7 +14,7 @@ from separatrix.blocks.products import squared_lengths
 NEVER = -1e300
 
 _FAR = 100.0  # standard deviations between a class's mean and the point that a square is expanded about
-_FEW_ROWS = 16
+_FEW_ROWS, _FEW_CELLS = 16, 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +41,14 @@ class Score:
                 scores += block.scores(self.coef)
         scores += block.near(self.intercept[:, None])
         return scores
+
+    def relative(self, block: Block) -> Floats:
+        """The scores, less some amount in each row. A linear model of two classes then needs only one product."""
+        if self.root is not None or len(self.intercept) != 2 or len(block) * block.width < _FEW_CELLS:
+            return self(block)
+        xp, log_odds = namespace(block.dense), block.scores(self.coef[1:] - self.coef[:1])
+        log_odds += float(self.intercept[1] - self.intercept[0])
+        return xp.concat([xp.zeros_like(log_odds), log_odds])  # type: ignore[no-any-return]
 
     @cached_property
     def _bands(self) -> list["_Band"]:
