@@ -32,7 +32,7 @@ Arguments = ParamSpec("Arguments")
 Reply = TypeVar("Reply")
 
 REPEATS = 5
-LEAST_SECONDS = 0.5  # short calls repeat for this long
+LEAST_SECONDS = 2.0  # short calls repeat for this long, as a busy moment of the host would otherwise hit them alone
 MOST_SECONDS = 3.0  # long calls stop repeating after this long
 
 
