@@ -76,7 +76,8 @@ class _Threads:
     def pool(self) -> ThreadPoolExecutor:
         with self._lock:
             if self._pool is None:
-                self._pool = ThreadPoolExecutor(_cores(), "separatrix", self._mark_worker)
+                # The caller works too. A spare thread would take turns with the others, and wake on a busy core.
+                self._pool = ThreadPoolExecutor(max(_cores() - 1, 1), "separatrix", self._mark_worker)
             return self._pool
 
     def _mark_worker(self) -> None:
