@@ -36,7 +36,7 @@ def several(flag: str, metavar: str, text: str) -> Option:
 def _path(text: str) -> Path:
     """Whoever opens it says what else is wrong with it."""
     if not text:  # as from a shell variable that is not set, which Path would take for the current folder
-        raise ValueError("the path is empty. Give a name, or . for the current folder.")
+        raise click.BadParameter("the path is empty. Give a name, or . for the current folder.")
     return Path(text)
 
 
