@@ -54,9 +54,9 @@ def factor(matrix: Floats) -> Factor | None:
     return Factor(root, np.einsum("ij,ij->j", root, root) * matrix.diagonal())
 
 
-def well_conditioned(matrix: Floats) -> Factor | None:
+def well_conditioned(matrix: Floats, inflation: float = WELL_CONDITIONED) -> Factor | None:
     found = factor(matrix)
-    return found if found is not None and found.within(WELL_CONDITIONED) else None
+    return found if found is not None and found.within(inflation) else None
 
 
 def nudged(matrix: Floats, nudge: float | Floats) -> Factor:

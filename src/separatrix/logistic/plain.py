@@ -12,10 +12,10 @@ from separatrix.blocks.rank import (
     Factor,
     collinear_findings,
     constant_findings,
-    factor,
     independent_terms,
     is_flat,
     nudged,
+    restricted,
     well_conditioned,
     whitener,
 )
@@ -78,24 +78,24 @@ def identify(rows: Rows, quick: bool = False) -> Identified | None:
     constant = is_flat(scatter.diagonal() / rows.class_weights.sum(), mean)
     findings = constant_findings(rows.layout, constant)
     kept, basis = np.flatnonzero(~constant), None
-    if well_conditioned(scatter[np.ix_(kept, kept)]) is None:
+    if well_conditioned(restricted(scatter, kept)) is None:
         if count_distinct(rows, len(kept) + 1) <= len(kept):
             return None
         independent = independent_terms(rows, kept, mean, scatter)
         findings += collinear_findings(rows.layout, kept[independent], kept[~independent], scatter)
         kept = kept[independent]
-        if well_conditioned(reduced := scatter[np.ix_(kept, kept)]) is None:
+        if well_conditioned(reduced := restricted(scatter, kept)) is None:
             basis = Basis(kept, mean, whitener(reduced))
     problem = prepare(rows, basis, kept)
-    if problem.sample and ((found := factor(problem.gram)) is None or not found.within(1e9)):
+    if problem.sample and well_conditioned(problem.gram, 1e9) is None:
         problem = problem.without_sample()
     return Identified(problem, nudged(problem.gram, 1e-16), mean, findings)
 
 
 def _as_it_is(problem: Problem, most_inflation: float) -> Identified | None:
     """None unless the pilot shows that every term can stay."""
-    mean, found, gram = problem.pilot_mean(), factor(problem.gram), problem.gram
-    if found is None or not found.within(most_inflation) or is_flat(gram.diagonal()[1:] / gram[0, 0], mean).any():
+    mean, found = problem.pilot_mean(), well_conditioned(problem.gram, most_inflation)
+    if found is None or is_flat(problem.gram.diagonal()[1:] / problem.gram[0, 0], mean).any():
         return None
     return Identified(problem, found, None if problem.sample else mean)
 

@@ -23,6 +23,8 @@ FEW_ROWS = 1e-14
 MANY_ROWS = 1e-6
 ROUGH = 1.0
 
+SURE_MOVE = 0.5  # a Newton step that moves some row's log-odds this far does not show that an optimum is near
+
 _MOST_HELD = 150_000  # cells: a smaller table is copied as a design, and a larger one is read where it lies
 _LEAST_SQUARE = 1e-18  # far above where singles lose digits
 _STEADY = 0.25  # a pass that leaves more than this share of g'H^-1 g is no guide to the next
@@ -97,7 +99,7 @@ class Problem:
         if not self.single:
             return self
         blocks = self.pilot.fold(lambda block: [block.holding(as_doubles(block.dense))], operator.iadd)
-        pilot = Likelihood(HeldRows(self.layout, self.rows.class_weights, blocks))
+        pilot = _of_designs(self.rows, blocks)
         return Problem(self.rows, self.basis, self.everything, pilot, self.sample, *_products(pilot))
 
     def without_sample(self) -> "Problem":
@@ -138,7 +140,7 @@ def prepare_in_singles(rows: Rows) -> Problem | None:
 
     def drawn(boost: Boost | None) -> Problem:
         sample = draw(rows, size, boost, basis.centre)
-        pilot = Likelihood(HeldRows(rows.layout, rows.class_weights, sample.blocks))
+        pilot = _of_designs(rows, sample.blocks)
         gram, class_sums = _products(pilot)
         squares = gram.diagonal()
         if min(squares[0], squares[squares > 0].min(initial=1.0) / max(squares[0], 1.0)) < _LEAST_SQUARE:
@@ -191,12 +193,16 @@ def _sampled_problem(rows: Rows, basis: Basis, sample: Sample) -> Problem:
     if remoteness > NEAR:
         with np.errstate(all="ignore"):
             designs = [basis.design(sample.blocks.pop(0)) for _ in range(len(sample.blocks))]
-        pilot = Likelihood(HeldRows(rows.layout, rows.class_weights, designs))
+        pilot = _of_designs(rows, designs)
     return Problem(rows, basis, Likelihood(rows, basis, remoteness, Average(rows)), pilot, sample, gram, class_sums)
 
 
 def _held(rows: Rows, basis: Basis) -> Likelihood:
-    designs = rows.fold(lambda block: [basis.design(block)], operator.iadd)
+    return _of_designs(rows, rows.fold(lambda block: [basis.design(block)], operator.iadd))
+
+
+def _of_designs(rows: Rows, designs: list[Block]) -> Likelihood:
+    """Over blocks in memory that stand for the rows, and are already designs."""
     return Likelihood(HeldRows(rows.layout, rows.class_weights, designs))
 
 
@@ -261,7 +267,7 @@ def refine(
     else:
         stop = newton(objective, point, last_step, 1, 100)
     # The curvature of a far row that the sample missed can hide the others' pull. A step then still moves that row.
-    if problem.sample and bound.witness is problem.everything and bound.witness.largest_move(stop.step) >= 0.5:
+    if problem.sample and bound.witness is problem.everything and bound.witness.largest_move(stop.step) >= SURE_MOVE:
         return replace(stop, converged=False)
     return stop
 

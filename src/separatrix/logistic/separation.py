@@ -14,7 +14,7 @@ from separatrix.blocks.block import Block, Floats, Ints
 from separatrix.blocks.rows import Rows
 from separatrix.logistic.likelihood import Likelihood
 from separatrix.logistic.minimise import Cholesky, Stop
-from separatrix.logistic.problem import Problem
+from separatrix.logistic.problem import SURE_MOVE, Problem
 
 _QUICK_PROGRAMME = 150  # parameters: up to here a linear programme is worth solving just to name few columns
 
@@ -34,7 +34,7 @@ def proves_existence(problem: Problem, stop: Stop) -> bool:
     while the Hessian is above 1e-8 Z'WZ. What holds for some rows of full rank holds for all.
     """
     metric, gram = stop.point.metric, problem.gram
-    if not isinstance(metric, Cholesky) or not metric.exact or problem.pilot.largest_move(stop.step) >= 0.5:
+    if not isinstance(metric, Cholesky) or not metric.exact or problem.pilot.largest_move(stop.step) >= SURE_MOVE:
         return False
     lowered = metric.matrix.copy()
     for start in range(0, len(lowered), len(gram)):

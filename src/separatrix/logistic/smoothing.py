@@ -2,7 +2,7 @@
 
 Curvature depends on a row only through its log-odds. So for Gaussian terms H is a multiple of Z'WZ, apart from the
 plane of the intercept and theta. Z'WZ rests on all the sample, and H on only its doubtful rows, which are few if
-events are rare or the signal is strong. This guides the steps, and has no part in deciding when to stop.
+events are rare or the signal is strong. This guides the steps. The bound that must hold at the end uses H itself.
 """
 
 import operator

@@ -45,7 +45,8 @@ class ByClass(Streamed):
             if self._value(trial, penalty) <= self._value(point, penalty) + 1e-13:
                 point = trial
             else:
-                length /= 2 if len(past) == 1 else 1
+                if len(past) == 1:  # the step itself was too long, and not its mixing
+                    length /= 2
                 past.clear()
         self.short += 1
         return point
