@@ -1,5 +1,7 @@
 """Each arrangement of a product equals the plain one, whichever this machine's BLAS would take."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -26,6 +28,19 @@ def test_squares(monkeypatch, form, shape, small_kernels):
     monkeypatch.setattr(products, "has_small_kernels", lambda: small_kernels)
     X = np.random.default_rng(0).normal(size=shape)
     assert_allclose(products.row_squares(form(X)), np.einsum("ni,nj->ij", X, X), rtol=0, atol=1e-13 * len(X))
+
+
+@pytest.mark.parametrize("shape", [*SHAPES, (20, 30_000)])
+@pytest.mark.parametrize("vectors", [1, 3, 9, 40])
+@pytest.mark.parametrize("precision", [np.float64, np.float32])
+def test_scores_and_sums(form, shape, vectors, precision):
+    """Small whole numbers sum exactly in any order."""
+    rng = np.random.default_rng(0)
+    X, coef, values = (
+        rng.integers(-3, 4, size).astype(precision) for size in (shape, *product([vectors], shape[::-1]))
+    )
+    assert_array_equal(products.row_scores(coef, form(X)), coef @ X.T, strict=True)
+    assert_array_equal(products.row_sums(values, form(X)), values @ X, strict=True)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (40, 3), (2_500, 17), (1_024, 40)])

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from separatrix.blocks.device import as_doubles, beside, into, namespace, take_columns, take_rows, to_host
+from separatrix.blocks.device import as_doubles, beside, namespace, take_columns, take_rows, to_host
 from separatrix.blocks.products import column_extremes, many_squares, row_scores, row_squares, row_sums, sparse_products
 from separatrix.blocks.scratch import empty_like
 
@@ -245,12 +245,14 @@ class Block:
         """The dense columns' values among those of all p terms."""
         return values if self.sparse is None else values[self.sparse.dense_at]
 
-    def with_intercept(self, centre: Floats) -> "Block":
+    def with_intercept(self, centre: Floats | None = None) -> "Block":
         """A column-major copy, [1, X - centre]. The centre has shape (p,) and is zero at sparse terms."""
         xp, shape = namespace(self.dense), (self.dense.shape[1] + 1, len(self))
         columns = xp.empty(shape, dtype=xp.float64, device=self.dense.device)
         columns[0, :] = 1.0
-        into(columns[1:, :], xp.subtract, self.dense.T, self.near(self.of_dense(centre))[:, None])
+        columns[1:, :] = self.dense.T  # turning the rows is quicker by itself
+        if centre is not None:
+            columns[1:, :] -= self.near(self.of_dense(centre))[:, None]
         if self.sparse is None:
             return self.holding(columns.T)
         dense_at = np.concatenate([[0], self.sparse.dense_at + 1])
@@ -260,7 +262,10 @@ class Block:
         """A dense block in memory as [1, X - centre] in single precision, whose products take half the time."""
         rows = np.empty_like(self.dense, np.float32, shape=(len(self), self.width + 1))
         rows[:, 0] = 1.0
-        np.subtract(self.dense, centre, out=rows[:, 1:], casting="same_kind")
+        if centre.any():
+            np.subtract(self.dense, centre, out=rows[:, 1:], casting="same_kind")
+        else:
+            rows[:, 1:] = self.dense  # three times as quick
         return self.holding(rows)  # type: ignore[arg-type]
 
     def _joined(self, of_dense: Floats, of_sparse: Floats) -> Floats:

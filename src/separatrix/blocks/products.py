@@ -1,7 +1,8 @@
 """Products of many rows with a few vectors, arranged the way that BLAS takes fastest.
 
 For a large product BLAS first copies both sides into a packed form, which costs more than a thin product
-itself. It skips that for small ones, so a row-major block goes in as a stack of slabs.
+itself. It skips that for small ones, so a block goes in as a stack of slabs. That also lets threads work side by side:
+NumPy keeps the interpreter's lock through any `@` whose result has 500 cells or fewer, however long it takes.
 """
 
 from functools import lru_cache
@@ -14,8 +15,9 @@ from numpy.typing import NDArray
 from separatrix.blocks.device import namespace, to_host
 from separatrix.blocks.threads import has_small_kernels
 
-_SLAB_PRODUCTS = 250_000  # multiplications
-_MOST_SLAB = 600  # rows
+_SMALL_PRODUCT = 1_000_000  # multiplications, up to which BLAS does not pack
+_LOCKED = 500  # cells
+_SLAB = 512  # rows, at most
 _SQUARE_SLAB, _BAND = 128, 16  # rows and columns
 _LEAST_BANDED = 160_000  # cells
 _CACHED_PRODUCTS, _CACHED_ROWS = 256, 1024
@@ -25,24 +27,40 @@ _WIDEST_BANDED = {True: 320, False: 34}  # columns, by whether the block is row-
 
 def row_scores(coef: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
     """coef X', from shapes (m, p) and (n, p) to (m, n)."""
-    dear_to_turn = coef.shape[0] > 5 and coef.shape[1] < 32  # slabs give the scores row by row
-    if dear_to_turn or not (slab := _slab(coef.shape[0], rows)):
+    vectors, width = coef.shape
+    if vectors == 1 or (slab := _slab(vectors, rows, _SMALL_PRODUCT)) < 16:
         return coef @ rows.T  # type: ignore[no-any-return]
-    whole, columns = len(rows) - len(rows) % slab, np.ascontiguousarray(coef.T)
-    scores = np.empty((len(coef), len(rows)))
-    scores[:, :whole] = (rows[:whole].reshape(-1, slab, rows.shape[1]) @ columns).reshape(whole, -1).T
+    whole, scores = len(rows) - len(rows) % slab, np.empty((vectors, len(rows)), rows.dtype)
+    slabs, columns = _stacked(rows.T, slab).mT, np.ascontiguousarray(coef.T)
+    if vectors <= (5 if width < 32 else 12) and rows.strides[1] == rows.itemsize:
+        scores[:, :whole] = (slabs @ columns).reshape(whole, -1).T  # this kernel reads memory in its order
+    else:
+        np.matmul(columns.T, slabs.mT, out=_stacked(scores, slab))
     scores[:, whole:] = coef @ rows[whole:].T
     return scores
 
 
 def row_sums(values: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
     """values X, from shapes (m, n) and (n, p) to (m, p)."""
-    if not (slab := _slab(values.shape[0], rows)):
+    slab = _slab(values.shape[0], rows, _LOCKED * _SLAB)
+    if slab < 32 or (slab < _SLAB and rows.strides[0] == rows.itemsize):  # column-major slabs must be long to pay
         return values @ rows  # type: ignore[no-any-return]
     whole = len(rows) - len(rows) % slab
-    stacked = values[:, :whole].reshape(len(values), -1, slab).transpose(1, 0, 2)
-    slabs = stacked @ rows[:whole].reshape(-1, slab, rows.shape[1])
-    return slabs.sum(axis=0) + values[:, whole:] @ rows[whole:]  # type: ignore[no-any-return]
+    sums = np.add.reduce(_stacked(values, slab) @ _stacked(rows.T, slab).mT)
+    return sums + values[:, whole:] @ rows[whole:]  # type: ignore[no-any-return]
+
+
+def _slab(vectors: int, rows: NDArray[Any], least: int) -> int:
+    """The rows in a slab, or 0 for a product of fewer than `least` multiplications."""
+    if not isinstance(rows, np.ndarray) or rows.size * vectors < least:
+        return 0
+    return min(_SMALL_PRODUCT // (vectors * int(rows.shape[1])), _SLAB, len(rows)) // 16 * 16
+
+
+def _stacked(by_row: NDArray[Any], slab: int) -> NDArray[Any]:
+    """A view of the whole slabs, from shape (m, n) to (slabs, m, slab)."""
+    count = by_row.shape[1] // slab
+    return by_row[:, : count * slab].reshape(len(by_row), count, slab).transpose(1, 0, 2)
 
 
 def row_squares(rows: NDArray[Any]) -> NDArray[Any]:
@@ -54,9 +72,10 @@ def row_squares(rows: NDArray[Any]) -> NDArray[Any]:
     count, width = rows.shape
     narrow = isinstance(rows, np.ndarray) and 2 < width <= _WIDEST_BANDED[rows.strides[1] == rows.itemsize]
     if not (narrow and count >= 2 * _SQUARE_SLAB and has_small_kernels()):
-        return rows.T @ rows  # type: ignore[no-any-return]
+        locks = isinstance(rows, np.ndarray) and width**2 <= _LOCKED
+        return np.dot(rows.T, rows) if locks else rows.T @ rows  # type: ignore[no-any-return]
     if count * width < _LEAST_BANDED:
-        small = count * width**2 <= 4 * _SLAB_PRODUCTS
+        small = count * width**2 <= _SMALL_PRODUCT
         return rows.T @ (rows.copy("K") if small else rows)  # type: ignore[no-any-return]
     whole = count - count % _SQUARE_SLAB
     slabs, squares = rows[:whole].reshape(-1, _SQUARE_SLAB, width), rows[whole:].T @ rows[whole:]
@@ -131,13 +150,3 @@ def squared_lengths(vectors: NDArray[Any]) -> NDArray[Any]:
     if isinstance(vectors, np.ndarray):
         return np.einsum("krn,krn->kn", vectors, vectors)  # type: ignore[no-any-return]
     return namespace(vectors).sum(vectors * vectors, axis=1)
-
-
-def _slab(vectors: int, rows: NDArray[Any]) -> int:
-    """The rows in a slab, or 0 where slabs do not help."""
-    if not 1 < vectors <= 24 or rows.size * vectors < 4 * _SLAB_PRODUCTS:
-        return 0
-    if not isinstance(rows, np.ndarray) or not rows.flags.c_contiguous:
-        return 0
-    slab = min(_SLAB_PRODUCTS // (vectors * int(rows.shape[1])), _MOST_SLAB)
-    return slab if slab >= 16 else 0

@@ -16,6 +16,9 @@ from separatrix.blocks.fold import BLOCK_BYTES
 _DOUBLES = BLOCK_BYTES // 8
 _idle: deque[NDArray[np.float64]] = deque(maxlen=4)
 
+# Until glibc has once freed a large array, it too gives back all but a few of the smaller ones: see mallopt(3).
+np.empty(4 * _DOUBLES)
+
 
 def empty_like(rows: NDArray[Any]) -> NDArray[np.float64]:
     """Doubles of this matrix's shape, in its memory order."""

@@ -2,7 +2,7 @@
 
 import operator
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -15,6 +15,7 @@ NEVER = -1e300
 
 _FAR = 100.0  # standard deviations between a class's mean and the point that a square is expanded about
 _FEW_ROWS, _FEW_CELLS = 16, 20_000
+_BAND, _MOST_BANDS = 20, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class Score:
         elif self.root.ndim == 2:
             scores = block.scores(self.coef) - 0.5 * _diagonal(block, self.centre, self.root)
         else:
-            scores = -0.5 * reduce(operator.iadd, (band.distances(block) for band in self._bands))
+            scores = -0.5 * reduce(operator.iadd, map(partial(_distances, block.with_intercept()), self._bands))
             if self.coef.any():
                 scores += block.scores(self.coef)
         scores += block.near(self.intercept[:, None])
@@ -51,16 +52,17 @@ class Score:
         return xp.concat([xp.zeros_like(log_odds), log_odds])  # type: ignore[no-any-return]
 
     @cached_property
-    def _bands(self) -> list["_Band"]:
-        """Each A is triangular, so its first rows need only the first terms."""
+    def _bands(self) -> list[Floats]:
+        """Each [-A m, A], cut into bands of rows. A is triangular, so its first rows need only the first terms.
+
+        A x - A m loses only the digits that the cells lack, so rows need no centring.
+        """
         assert self.root is not None
         assert self.centre is not None
-        roots = np.array_split(self.root, 1 + (self.root.shape[1] >= 16) + (self.root.shape[1] >= 64), axis=1)
-        reaches = [1 + np.flatnonzero(root.any(axis=(0, 1))).max(initial=-1) for root in roots[:-1]]
-        return [
-            _Band(root[:, :, :reach].copy(), root @ self.centre[:, :, None])
-            for root, reach in zip(roots, [*reaches, None], strict=True)
-        ]
+        whole = np.concatenate([-(self.root @ self.centre[:, :, None]), self.root], axis=2)
+        bands = np.array_split(whole, min(1 + whole.shape[1] // _BAND, _MOST_BANDS), axis=1)
+        reaches = [1 + np.flatnonzero(band.any(axis=(0, 1))).max(initial=0) for band in bands[:-1]]
+        return [band[:, :, :reach].copy() for band, reach in zip(bands, [*reaches, None], strict=True)]
 
     def work_width(self, sparse: bool = False) -> int:
         """The doubles that scoring one row takes, beside the row itself."""
@@ -81,19 +83,11 @@ class Score:
         return Score(widened(self.intercept, NEVER), widened(self.coef), *quadratic)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class _Band:
-    """Some rows of each A. A x - A m loses only the digits that the cells lack, so rows need no centring."""
-
-    root: Floats  # shape (K, r, the first few terms)
-    shift: Floats  # A m, shape (K, r, 1)
-
-    def distances(self, block: Block) -> Floats:
-        classes, rank, terms = self.root.shape
-        whitened = block.select(np.arange(terms)).scores(self.root.reshape(classes * rank, terms))
-        whitened = namespace(whitened).reshape(whitened, (classes, rank, len(block)))
-        whitened -= block.near(self.shift)
-        return squared_lengths(whitened)
+def _distances(design: Block, band: Floats) -> Floats:
+    """A band's part of each |A (x - m)|^2, from rows of [1, x]."""
+    classes, rank, terms = band.shape
+    whitened = design.select(np.arange(terms)).scores(band.reshape(classes * rank, terms))
+    return squared_lengths(namespace(whitened).reshape(whitened, (classes, rank, len(design))))
 
 
 def _diagonal(block: Block, centre: Floats, root: Floats) -> Floats:
