@@ -30,26 +30,27 @@ def distance(fitted, X, y, weights=None):
 @pytest.mark.parametrize(
     "guise", ["plain", "sorted", "rare", "heavy", "coded", "strong", "flag", "near copy", "offset", "weights"]
 )
-def test_many_rows_end_within_a_thousandth_of_a_standard_error(guise, n_classes):
+@pytest.mark.parametrize(("count", "errors"), [(60_000, 1e-3), (31_000, 1e-7)])
+def test_many_rows_end_within_their_share_of_a_standard_error(guise, n_classes, count, errors):
     rng = np.random.default_rng(n_classes)
-    X = rng.standard_t(1.5, (60_000, 5)) if guise == "heavy" else rng.normal(size=(60_000, 5))
+    X = rng.standard_t(1.5, (count, 5)) if guise == "heavy" else rng.normal(size=(count, 5))
     if guise == "flag":
-        X[:, 4] = rng.random(60_000) < 0.001
+        X[:, 4] = rng.random(count) < 0.001
     scores = X @ rng.normal(size=(5, n_classes)) * (15 if guise == "strong" else 0.5)
     scores[:, 0] += 6 * (guise == "rare")
     y = labels(rng, scores)
-    weights = rng.lognormal(0, 2, 60_000) if guise == "weights" else None
+    weights = rng.lognormal(0, 2, count) if guise == "weights" else None
     if guise == "sorted":
         X, y = X[y.argsort()], np.sort(y)
     if guise == "coded":
         X[rng.random(X.shape) < 0.0002] = 9999
     if guise == "near copy":
-        X[:, 4] = X[:, 3] + np.isin(np.arange(60_000), rng.choice(60_000, 40))
+        X[:, 4] = X[:, 3] + np.isin(np.arange(count), rng.choice(count, 40))
     if guise == "offset":
-        X += 1e8
+        X += 1e11 * errors  # the last digit of a cell is then within the tolerance
     fitted = sx.LogisticRegression().fit(X, y, weights)
     assert fitted.findings_ == ()
-    assert distance(fitted, X, y, weights) < 1e-3 * (1 if weights is None else np.sqrt(weights.mean()))
+    assert distance(fitted, X, y, weights) < errors * (1 if weights is None else np.sqrt(weights.mean()))
 
 
 @pytest.mark.parametrize("unit", [1e-60, 1e-22, 1e-8, 1e17, 1e40])
@@ -173,6 +174,20 @@ def test_one_vast_cell_among_several_classes_gives_the_optimum_or_says_not(row, 
     fitted = sx.LogisticRegression().fit(X, y)
     flagged = size > 1e12 and [finding.kind for finding in fitted.findings_] == ["not_converged"]
     assert flagged or np.abs(fitted.coef_ - limit).max() < 1e-3
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
+@pytest.mark.parametrize("count", [12, 500, 40_000])
+def test_an_unstandardised_penalty_fits_past_a_far_cell_and_refuses_a_vast_one(l1_ratio, count):
+    X, y = (part[:count].copy() for part in many_rows())
+    estimator = sx.LogisticRegression(penalty=1e-2, l1_ratio=l1_ratio, standardize=False)
+    X[0, 1] = 1e5
+    limit = estimator.fit(X, y).coef_
+    X[0, 1] = 1e7
+    np.testing.assert_allclose(estimator.fit(X, y).coef_, limit, atol=1e-3)
+    X[0, 1] = 1e12
+    with pytest.raises(sx.DataError, match=r"'x1'.*billion"):
+        estimator.fit(X, y)
 
 
 def test_a_firth_search_ends_when_rounding_holds_it_still(monkeypatch):

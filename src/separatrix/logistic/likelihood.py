@@ -18,7 +18,7 @@ import numpy as np
 
 from separatrix.blocks.basis import Basis
 from separatrix.blocks.block import Block, Floats, Ints
-from separatrix.blocks.device import into, namespace, take_rows, total, totals
+from separatrix.blocks.device import into, namespace, total, totals
 from separatrix.blocks.fold import Result, spans
 from separatrix.blocks.rows import Merge, NotFiniteError, Rows
 from separatrix.logistic.minimise import Cholesky, Point
@@ -178,10 +178,12 @@ def row_terms(log_odds: Floats, block: Block, curved: bool) -> tuple[float, Floa
 
 def _pair_products(shares: Floats, rest: Floats) -> Floats:
     """p_k p_l for each of `pairs`, with 1 - p_k, which is `rest`, in place of p_l where k = l."""
-    first, second = pairs(later := shares.shape[0])
-    products = take_rows(namespace(shares).concat([shares, rest]), np.where(first == second, later + second, second))
-    products *= take_rows(shares, first)
-    return products
+    xp, (later, count), done = namespace(shares), shares.shape, 0
+    products = xp.empty((later * (later + 1) // 2, count), dtype=xp.float64, device=shares.device)
+    for k in range(later):
+        own = into(products[done : (done := done + later - k), :], xp.multiply, shares[k:, :], shares[k, :])
+        into(own[0, :], xp.multiply, shares[k, :], rest[k, :])
+    return products  # type: ignore[no-any-return]
 
 
 def probabilities(log_odds: Floats) -> tuple[Floats, Floats]:

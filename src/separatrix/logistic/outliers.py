@@ -1,4 +1,4 @@
-"""A start for tables with far outliers, such as missing cells coded 9999.
+"""Tables with far outliers, such as missing cells coded 9999: a start for them, and a limit.
 
 A far row's loss is nearly a kink, and among many kinks Newton's method jams. Dividing such a row by s and
 multiplying its weight by s keeps its loss far from the kink, and rounds the kink off. So solve with the far
@@ -11,7 +11,9 @@ from functools import partial
 import numpy as np
 
 from separatrix.blocks.block import Block, Floats
-from separatrix.blocks.rows import MappedRows
+from separatrix.blocks.device import to_host
+from separatrix.blocks.rows import MappedRows, Rows
+from separatrix.findings import DataError, quoted
 from separatrix.logistic.likelihood import Likelihood
 from separatrix.logistic.minimise import Point, newton
 from separatrix.logistic.problem import ROUGH, Problem
@@ -20,6 +22,7 @@ from separatrix.logistic.separation import row_lengths, typical_sizes
 _FAR = 30.0  # times the length of a typical row
 _STAGE = 4.0
 _MOST_STAGES = 12
+_VAST = 1e9  # times the spread of nine in ten cells
 
 
 def tempered_start(problem: Problem) -> Floats | None:
@@ -35,6 +38,22 @@ def tempered_start(problem: Problem) -> Floats | None:
         objective = _Guided(_pulled_in(problem.everything, scale, cap), _pulled_in(problem.pilot, scale, cap))
         theta = newton(objective, objective.at(theta), ROUGH * problem.unit, 1, 12).point.theta
     return theta
+
+
+def refuse_vast_cells(rows: Rows, variance: Floats) -> None:
+    """Under a penalty in the terms' own units, such a cell's curvature hides the other rows' pull from every solver."""
+
+    def spreads(block: Block) -> Floats:
+        cells = np.sort(to_host(block.dense[:: len(block) // 64 + 1, :]), axis=0)
+        ends = (len(cells) + 17) // 20  # left out on each side
+        return block.spread(cells[-1 - ends] - cells[ends]) if len(cells) else np.zeros(block.width)
+
+    usual = rows.fold(spreads, lambda a, b: np.maximum(a, b))
+    if len(vast := np.flatnonzero((usual > 0) & (np.sqrt(variance * rows.count) > _VAST * usual))):
+        raise DataError(
+            f"Some cells of {quoted(rows.layout.columns(vast))} are about a billion times as far out as the others, or "
+            "more, which a penalty with standardize=False cannot fit. Correct them, or leave them empty."
+        )
 
 
 def _pulled_in(likelihood: Likelihood, scale: Floats, cap: float) -> Likelihood:

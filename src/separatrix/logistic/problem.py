@@ -15,7 +15,7 @@ from separatrix.blocks.rank import restricted
 from separatrix.blocks.rows import HeldRows, Layout, NotFiniteError, Rows, first_block
 from separatrix.logistic.likelihood import NEAR, Average, Likelihood
 from separatrix.logistic.minimise import Metric, Objective, Point, Stop, descend, newton
-from separatrix.logistic.sample import Boost, Sample, boost_for, centre_of, draw, sample_size
+from separatrix.logistic.sample import Boost, Sample, boost_for, centre_of, draw, every_row, sample_size
 
 # Bounds on g'H^-1 g, the squared distance to the optimum in standard errors.
 EXACT = 1e-8  # before a last Newton step, which squares it
@@ -26,7 +26,9 @@ ROUGH = 1.0
 SURE_MOVE = 0.5  # a Newton step that moves some row's log-odds this far does not show that an optimum is near
 
 _MOST_HELD = 150_000  # cells: a smaller table is copied as a design, and a larger one is read where it lies
+_MOST_COPIED = 10_000_000  # cells, in single precision
 _LEAST_SQUARE = 1e-18  # far above where singles lose digits
+_FAR_BEHIND = 4.0  # in log-odds
 _STEADY = 0.25  # a pass that leaves more than this share of g'H^-1 g is no guide to the next
 _UNPROVEN = 1e3  # how far the proven bound may exceed the tolerance, when steady progress vouches for the rest
 
@@ -98,6 +100,8 @@ class Problem:
     def in_doubles(self) -> "Problem":
         if not self.single:
             return self
+        if sample_size(self.rows) is None:
+            return self.without_sample()
         blocks = self.pilot.fold(lambda block: [block.holding(as_doubles(block.dense))], operator.iadd)
         pilot = _of_designs(self.rows, blocks)
         return Problem(self.rows, self.basis, self.everything, pilot, self.sample, *_products(pilot))
@@ -132,14 +136,19 @@ def _boosted(drawn: Callable[[Boost | None], Problem]) -> Problem:
 
 
 def prepare_in_singles(rows: Rows) -> Problem | None:
-    """As `prepare`, with a sample of half the bytes. None unless many dense rows are in memory, and in range."""
+    """As `prepare`, with a pilot of half the bytes. None unless many dense rows are in memory, and in range.
+
+    Where the rows are too few to sample, it is a copy of them all.
+    """
     size = sample_size(rows)
-    if size is None or (first := first_block(rows)) is None or first.sparse is not None or first.on_device:
+    if size is None and not _MOST_HELD < rows.count * len(rows.layout.terms) <= _MOST_COPIED:
+        return None
+    if (first := first_block(rows)) is None or first.sparse is not None or first.on_device:
         return None
     basis = _about(centre_of(first))
 
     def drawn(boost: Boost | None) -> Problem:
-        sample = draw(rows, size, boost, basis.centre)
+        sample = every_row(rows, basis.centre) if size is None else draw(rows, size, boost, basis.centre)
         pilot = _of_designs(rows, sample.blocks)
         gram, class_sums = _products(pilot)
         squares = gram.diagonal()
@@ -149,7 +158,7 @@ def prepare_in_singles(rows: Rows) -> Problem | None:
         return Problem(rows, basis, everything, pilot, sample, gram, class_sums, single=True)
 
     try:
-        return _boosted(drawn)
+        return drawn(None) if size is None else _boosted(drawn)
     except NotFiniteError:
         return None
 
@@ -249,27 +258,30 @@ def refine(
     Where progress is slow, take the Hessian of all rows.
     """
     objective, tolerance = penalised(problem.everything), tolerance * problem.unit
-    last_step = max(tolerance, EXACT * problem.unit)
-    share = 1.0 if problem.sample is None else problem.sample.least_chance
-    bound = _Bound(problem.pilot, share, start.point, tolerance)
-    point = start.point if problem.sample is None else objective.at(start.point.theta - start.step)
+    last_step, point, share = max(tolerance, EXACT * problem.unit), start.point, 1.0
+    if problem.sample:
+        point, share = objective.at(start.point.theta - start.step), problem.sample.least_chance
+        # If the sample has missed a vast row, any wild step that suits that row would count as a gain.
+        if not point.value < 2 * start.point.value and (null := objective.at(problem.null_theta())).value < point.value:
+            return _unless_hidden(problem, newton(objective, null, last_step, 1, 100))
+    bound = _Bound(penalised, problem.pilot, share, start.point, tolerance, ROUGH * problem.unit if share < 1 else 0.0)
     for _ in range(25):
         point, steps = replace(point, metric=None), max(8, problem.patience)
-        stop = descend(objective, point, metric or bound.metric, 0.0, steps, bound.ends)
-        if stop.converged and not bound.stale:
+        if (stop := descend(objective, point, metric or bound, 0.0, steps, bound.ends)).converged:
             break
-        point, metric = stop.point, metric if stop.converged else None
-        witness, share = (bound.witness, bound.share) if stop.converged else (problem.everything, 1.0)
-        bound = _Bound(witness, share, penalised(witness).at(point.theta, curved=True), tolerance)
-        stop = Stop(point, bound.metric.solve(point.gradient), converged=True)
-        if np.vdot(point.gradient, stop.step) < (last_step if witness is problem.everything else share * tolerance):
+        point, metric = stop.point, None
+        bound = _Bound(penalised, problem.everything, 1.0, objective.at(point.theta, curved=True), tolerance)
+        stop = Stop(point, bound.solve(point.gradient), converged=True)
+        if np.vdot(point.gradient, stop.step) < last_step:
             break
     else:
         stop = newton(objective, point, last_step, 1, 100)
-    # The curvature of a far row that the sample missed can hide the others' pull. A step then still moves that row.
-    if problem.sample and bound.witness is problem.everything and bound.witness.largest_move(stop.step) >= SURE_MOVE:
-        return replace(stop, converged=False)
-    return stop
+    return _unless_hidden(problem, stop) if problem.sample and bound.witness is problem.everything else stop
+
+
+def _unless_hidden(problem: Problem, stop: Stop) -> Stop:
+    """The curvature of a far row that the sample missed can hide the others' pull. A step then still moves that row."""
+    return stop if problem.everything.largest_move(stop.step) < SURE_MOVE else replace(stop, converged=False)
 
 
 @dataclass(slots=True, eq=False)
@@ -281,16 +293,16 @@ class _Bound:
     cuts the estimate by a steady factor, so there it gets some slack.
     """
 
+    penalised: Callable[[Likelihood], Objective]
     witness: Likelihood
     share: float
     anchor: Point  # where the witness's Hessian was taken
     tolerance: float
-    stale: bool = False  # the anchor is too far behind for any bound
+    near: float = 0.0  # an estimate at which to check the anchor early, as a far row's old curvature slows the steps
 
-    @property
-    def metric(self) -> Metric:
+    def solve(self, gradient: Floats) -> Floats:
         assert self.anchor.metric is not None
-        return self.anchor.metric
+        return self.anchor.metric.solve(gradient)
 
     def ends(self, point: Point, estimates: Sequence[float]) -> bool:
         allowed = self.share * self.tolerance
@@ -298,10 +310,17 @@ class _Bound:
             ratio = max(estimates[-1] / estimates[-2], estimates[-2] / estimates[-3])
             if ratio < _STEADY and 4 * ratio * estimates[-1] < self.tolerance:
                 allowed *= _UNPROVEN
-        if estimates[-1] >= allowed:
-            return False
-        move = self.witness.largest_move(point.theta - self.anchor.theta)
-        if np.vdot(point.gradient, self.metric.solve(point.gradient)) * math.exp(min(move, 700.0)) < allowed:
-            return True
-        self.stale = move > 5
-        return self.stale
+        if estimates[-1] < allowed:
+            drift = self._drift(point)
+            return bool(np.vdot(point.gradient, self.solve(point.gradient)) * drift < allowed)
+        if estimates[-1] < self.near:
+            self.near = 0.0
+            self._drift(point)
+        return False
+
+    def _drift(self, point: Point) -> float:
+        """The most by which the Hessian can have fallen since the anchor, which moves up if it is far behind."""
+        if (move := self.witness.largest_move(point.theta - self.anchor.theta)) <= _FAR_BEHIND:
+            return math.exp(move)
+        self.anchor = self.penalised(self.witness).at(point.theta, curved=True)
+        return 1.0

@@ -16,6 +16,7 @@ from separatrix.logistic.diagonal import Diagonal, diagonal_metric, null_metric
 from separatrix.logistic.follower import Follower, by_class
 from separatrix.logistic.likelihood import Likelihood
 from separatrix.logistic.minimise import Cholesky, Stop, descend, newton
+from separatrix.logistic.outliers import refuse_vast_cells
 from separatrix.logistic.penalised import Averaged, Penalised, coupling
 from separatrix.logistic.problem import EXACT, FEW_ROWS, MANY_ROWS, ROUGH, Problem, prepare, prepare_diagonal, refine
 
@@ -121,6 +122,8 @@ def prepare_ridge(rows: Rows, standardize: bool, rotate: bool = True) -> Ridge:
     moments = class_moments(rows, "diagonal")
     mean, variance = moments.grand_mean(), moments.total_diagonal() / moments.weight.sum()
     constant = is_flat(variance, mean)
+    if not standardize:
+        refuse_vast_cells(rows, variance)
     kept = np.flatnonzero(~constant)
     scales = variance[kept] if standardize else np.ones(len(kept))
     size = float(np.exp(np.log(variance[kept] / scales).mean())) if len(kept) else 1.0

@@ -1,5 +1,6 @@
 """A random sample of many rows, on which most of the solving is done."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
@@ -8,7 +9,7 @@ import numpy as np
 
 from separatrix.blocks.basis import Basis
 from separatrix.blocks.block import Block, Floats, stack
-from separatrix.blocks.device import as_doubles, namespace, take_rows
+from separatrix.blocks.device import as_doubles, namespace, take_rows, to_host
 from separatrix.blocks.fold import block_bytes
 from separatrix.blocks.rows import Rows
 from separatrix.logistic.likelihood import Likelihood
@@ -17,6 +18,7 @@ _LEAST_ROWS = 8_000
 _ROWS_PER_PARAMETER = 25
 _LEAST_UNUSUAL = 50  # sampled rows that must share a term's spread
 _HEAD, _LEAST_JOINED = 15, 256  # rows
+_CENTRED = 0.25  # the mean squared median, in interquartile ranges. Chance alone gives about 0.1
 _SEED = 20_240_229
 
 Boost = Callable[[Block], Floats]  # by how much to favour each row
@@ -34,8 +36,16 @@ class Sample:
 
 
 def centre_of(first: Block) -> Floats:
-    """A value of each term to centre on. It comes from the first few rows, so the block size does not change it."""
-    return first.take(slice(0, min(len(first), _HEAD))).typical(_HEAD)
+    """A value of each term to centre on. It comes from the first few rows, so the block size does not change it.
+
+    It is all zeros where those rows lie around zero as they are, which spares subtracting it.
+    """
+    head = first.take(slice(0, min(len(first), _HEAD)))
+    cells, centre = np.sort(to_host(head.dense), axis=0), head.typical(_HEAD)
+    with np.errstate(all="ignore"):
+        spreads = head.spread(cells[3 * len(cells) // 4] - cells[len(cells) // 4])
+        centred = np.square(centre / spreads).sum(where=centre != 0) < _CENTRED * len(centre)
+    return np.zeros(len(centre)) if centred else centre
 
 
 def sample_size(rows: Rows) -> int | None:
@@ -67,6 +77,11 @@ def draw(rows: Rows, size: int, boost: Boost | None = None, centre: Floats | Non
 
     blocks, least, head = _drawn(rows, chances, size, centre)
     return Sample(blocks, least, boost is None, centre_of(stack(head)) if centre is None else centre)
+
+
+def every_row(rows: Rows, centre: Floats) -> Sample:
+    """The sample that leaves nothing to chance, as `Block.in_singles` makes it."""
+    return Sample(rows.fold(lambda block: [block.in_singles(centre)], operator.iadd), 1.0, False, centre)
 
 
 def boost_for(pilot: Likelihood, gram: Floats, basis: Basis) -> Boost | None:

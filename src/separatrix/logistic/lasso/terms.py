@@ -8,6 +8,7 @@ from separatrix.blocks.block import Block, Floats, Ints, Mask
 from separatrix.blocks.moments import class_moments
 from separatrix.blocks.rank import is_flat
 from separatrix.blocks.rows import Rows
+from separatrix.logistic.outliers import refuse_vast_cells
 
 _FAR = 1e3  # standard deviations from zero: a column beyond is centred before it is summed
 
@@ -102,6 +103,8 @@ def standardised(rows: Rows, l1_ratio: float, standardize: bool) -> Standardised
     moments = class_moments(rows, "diagonal")
     mean, variance = moments.grand_mean(), moments.total_diagonal() / moments.weight.sum()
     constant = is_flat(variance, mean)
+    if not standardize:
+        refuse_vast_cells(rows, variance)
     inverse = 1 / np.sqrt(np.where(constant, 1.0, variance))
     factors = np.zeros((2, 1 + len(mean)))
     factors[0, 1:] = l1_ratio if standardize else l1_ratio * inverse
