@@ -32,7 +32,7 @@ def contrasts(intercept: Any, coef: Any) -> Floats:
 def log_loss_check(table: Table) -> Check:
     """The answer is `contrasts`. Its error is the gap between its mean log loss and the least possible."""
     least = _least_log_loss(table)
-    return Check(lambda theta: abs(_log_loss(table, theta) - least), LOSS_TOLERANCE)
+    return Check(lambda theta: abs(log_loss(table, theta) - least), LOSS_TOLERANCE)
 
 
 def gaussian_check(model: Gaussian, table: Table, rows: Codes | None = None) -> Check:
@@ -92,7 +92,7 @@ def _scored(table: Table, theta: Floats) -> Iterator[tuple[Floats, Floats, Codes
         yield X, shares[rows], table.codes[rows], log_softmax(scores, axis=0)
 
 
-def _log_loss(table: Table, theta: Floats) -> float:
+def log_loss(table: Table, theta: Floats) -> float:
     return -sum(float(w @ log_p[y, np.arange(len(y))]) for _, w, y, log_p in _scored(table, theta))
 
 
@@ -113,13 +113,13 @@ def derivatives(table: Table, theta: Floats) -> tuple[Floats, Floats]:
 def _least_log_loss(table: Table) -> float:
     """Damped Newton from zero, until g'H^-1 g, twice the gain still to be had, is negligible."""
     theta = np.zeros((table.recipe.classes - 1, table.recipe.columns + 1))
-    loss = _log_loss(table, theta)
+    loss = log_loss(table, theta)
     for _ in range(NEWTON_STEPS):
         gradient, hessian = derivatives(table, theta)
         step = np.linalg.solve(hessian, gradient)
         if gradient @ step < LOSS_TOLERANCE * 1e-4:
             return loss
-        while not (trial := _log_loss(table, theta - step.reshape(theta.shape))) <= loss:
+        while not (trial := log_loss(table, theta - step.reshape(theta.shape))) <= loss:
             step /= 2
         theta, loss = theta - step.reshape(theta.shape), trial
     raise ArithmeticError("The reference fit did not converge. Use more rows: the classes may be separable.")

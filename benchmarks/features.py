@@ -12,13 +12,16 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.checks import LOSS_TOLERANCE, contrasts, log_loss
 from benchmarks.data import Table
 from benchmarks.estimators import fitting
 from benchmarks.workload import Call
 from benchmarks.workloads.gaussian import SCIKIT_FITS
+from benchmarks.workloads.logistic import GRADIENT_TOLERANCES, MAX_ITER
 
 PENALTY = 0.01
 MOST_CELLS_IN_A_FILE = 20_000_000
+_SCIKIT = "sklearn.linear_model:LogisticRegression"
 
 
 @dataclass(frozen=True)
@@ -89,10 +92,31 @@ def features(case: Case) -> Iterator[Feature]:
     yield from _whole_jobs(case)
 
 
-def _logistic_peers(table: Table, **options: Any) -> list[Callable[[], Call]]:
-    estimator = "sklearn.linear_model:LogisticRegression"
-    solvers = ("saga", "liblinear") if "l1_ratio" in options else ("lbfgs", "newton-cholesky")
-    return [partial(fitting, estimator, table, solver=solver, **options) for solver in solvers]
+def _lasso_peers(table: Table) -> list[Callable[[], Call]]:
+    """At their default tolerance, as liblinear's intercept is penalised and so never reaches the optimum."""
+    options = {"C": 1 / (PENALTY * table.row_weights().sum()), "l1_ratio": 1.0}
+    return [partial(fitting, _SCIKIT, table, solver=solver, **options) for solver in ("saga", "liblinear")]
+
+
+def _ridge_peers(table: Table, penalty: float) -> list[Callable[[], Call]]:
+    """Each at the loosest tolerance that comes as near to our objective as the numbered rows ask."""
+
+    def objective(call: Call) -> float:
+        fitted = call()
+        return (
+            log_loss(table, contrasts(fitted.intercept_, fitted.coef_)) + penalty * float((fitted.coef_**2).sum()) / 2
+        )
+
+    def accurate(solver: str) -> Call:
+        least = objective(fitting("separatrix:LogisticRegression", table, penalty=penalty, standardize=False))
+        C = 1 / (penalty * table.row_weights().sum()) if penalty else math.inf
+        for tol in GRADIENT_TOLERANCES:
+            call = fitting(_SCIKIT, table, solver=solver, C=C, tol=tol, max_iter=MAX_ITER)
+            if objective(call) <= least + LOSS_TOLERANCE:
+                return call
+        raise ValueError(f"{solver} does not reach the optimum")
+
+    return [partial(accurate, solver) for solver in ("lbfgs", "newton-cholesky")]
 
 
 def _fits(case: Case) -> Iterator[Feature]:
@@ -106,12 +130,12 @@ def _fits(case: Case) -> Iterator[Feature]:
         yield Feature(f"{name}.fit", ours(name), [partial(peer, table) for peer in peers.values()])
     least_squares = partial(fitting, "sklearn.linear_model:RidgeClassifier", table, alpha=1e-9)
     yield Feature("LeastSquares.fit", ours("LeastSquares"), [least_squares])
-    logistic, strength = partial(ours, "LogisticRegression"), 1 / (PENALTY * rows)
-    plain = _logistic_peers(table, C=math.inf) if rows >= 10 * columns * table.recipe.classes else []
+    logistic = partial(ours, "LogisticRegression")
+    plain = _ridge_peers(table, 0.0) if rows >= 10 * columns * table.recipe.classes else []
     yield Feature("logistic fit, with its separation check", logistic(), plain)
-    yield Feature("ridge fit", logistic(penalty=PENALTY, standardize=False), _logistic_peers(table, C=strength))
+    yield Feature("ridge fit", logistic(penalty=PENALTY, standardize=False), _ridge_peers(table, PENALTY))
     lasso = logistic(penalty=PENALTY, l1_ratio=1.0, standardize=False)
-    yield Feature("lasso fit", lasso, _logistic_peers(table, C=strength, l1_ratio=1.0))
+    yield Feature("lasso fit", lasso, _lasso_peers(table))
     tuned = partial(fitting, "sklearn.linear_model:LogisticRegressionCV", table, scoring="neg_log_loss")
     yield Feature("tuned ridge fit", logistic(penalty="auto"), [tuned])
     if columns * table.recipe.classes <= 200:

@@ -1,7 +1,7 @@
 """The sweep: every feature on shapes that nothing was tuned to, ranked from the worst.
 
-It is a search for slow paths, and so quick and rough. All calls share one process, and a peer runs at its default
-tolerance, however far that stops from the optimum. The numbered rows check the answers.
+It is a search for slow paths, and so quick and rough. All calls share one process, and the peer is scikit-learn.
+The numbered rows check the answers.
 """
 
 import math
