@@ -11,8 +11,9 @@ import numpy as np
 
 from separatrix.blocks.block import Floats
 from separatrix.logistic.minimise import Cholesky, Point, Stop, descend
-from separatrix.logistic.penalised import ByClass, Penalised, class_curvatures
+from separatrix.logistic.penalised import ByClass, Penalised, approach, class_curvatures
 from separatrix.logistic.problem import Problem
+from separatrix.logistic.sample import sample_size
 
 _MOST_WHOLE = 120  # parameters: past this, many classes take their curvature class by class
 _MOST_BY_CLASS = 250  # terms
@@ -27,7 +28,7 @@ def by_class(problem: Problem) -> bool:
     """Whether L-BFGS from `ByClass` is quicker than Newton's method. Where rows are sampled, passes are what cost."""
     later, width = problem.shape
     square = problem.gram.ndim == 2 and width <= _MOST_BY_CLASS
-    return square and later > 1 and later * width > _MOST_WHOLE and problem.sample is None
+    return square and later > 1 and later * width > _MOST_WHOLE and sample_size(problem.rows) is None
 
 
 class Follower:
@@ -36,9 +37,10 @@ class Follower:
     def __init__(self, problem: Problem, start: Floats | None = None) -> None:
         self._problem, self._by_class = problem, by_class(problem)
         self.restart(problem.null_theta() if start is None else start)
+        self._cold = start is None and problem.gram.ndim == 2
 
     def restart(self, theta: Floats) -> None:
-        self.theta = theta
+        self.theta, self._cold = theta, False
         self._past: deque[Point] = deque(maxlen=_RECALLED if self._by_class else 1)  # the likelihood at recent fits
         self._curvature: Floats | None = None
         self._age = 0  # passes since that was taken
@@ -46,10 +48,13 @@ class Follower:
     def solve(self, strengths: Floats, tolerance: float) -> Stop:
         """Go on until L-BFGS's estimate of g'H^-1 g is within the tolerance, or for a few rounds at most."""
         objective = Penalised(strengths, None, self._problem.everything)
-        point = self._guess(objective) if self._past else objective.at(self.theta)
         life = _LIFE_BY_CLASS if self._by_class else _LIFE
+        first = life if self._past or self._cold else _FIRST_STEPS
+        if self._cold:
+            self.restart(approach(self._problem, strengths, life).theta)
+        point = self._guess(objective) if self._past else objective.at(self.theta)
         for turn in range(_ROUNDS):
-            steps = life * (1 + turn) if turn or self._past else _FIRST_STEPS
+            steps = life * (1 + turn) if turn else first
             metric = self._metric(objective, point.theta, renew=turn > 0 or self._age >= life)
             stop = descend(objective, point, metric, tolerance * self._problem.unit, steps, self._grow_older)
             point = stop.point

@@ -69,7 +69,7 @@ class Logistic:
             return self._unpenalised(on_host(rows) if self.firth != "auto" and self.firth else rows)
         if self.l1_ratio > 0:
             return self._lasso(on_host(rows), holdouts)
-        ridge = prepare_ridge(rows, self.standardize)
+        ridge = prepare_ridge(rows, self.standardize, quick=not isinstance(self.penalty, str))
         if not isinstance(self.penalty, str):
             return self._ridge(ridge, float(self.penalty))
         if not (pairs := required(holdouts) if self.penalty == "1se" else holdouts()):

@@ -15,7 +15,8 @@ from separatrix.blocks.block import Block, Floats
 from separatrix.blocks.device import namespace, total
 from separatrix.logistic.diagonal import Diagonal, diagonal_metric, row_variances
 from separatrix.logistic.likelihood import Likelihood, probabilities
-from separatrix.logistic.minimise import Cholesky, Point
+from separatrix.logistic.minimise import Cholesky, Point, descend, stalled
+from separatrix.logistic.problem import Problem
 
 
 @cache
@@ -110,6 +111,13 @@ class Penalised:
         spread = self.likelihood.fold(partial(_summed_variance, theta), operator.add)
         omega = spread / (self.gram[0, 0] * len(theta)) / (2 if len(theta) == 1 else 1)
         return Averaged(coupling(len(theta)), Cholesky(omega * self.gram + self._square()))
+
+
+def approach(problem: Problem, strengths: Floats, steps: int) -> Point:
+    """From the intercepts alone towards the pilot's optimum. Their Hessian is a multiple of Z'WZ, so it costs no pass."""
+    objective, shares = Penalised(strengths, None, problem.pilot), problem.class_sums[:, 0] / problem.gram[0, 0]
+    metric = objective.metric(np.multiply.outer(shares if len(shares) > 2 else shares.prod(), problem.gram))
+    return descend(objective, objective.at(problem.null_theta()), metric, problem.nearly, steps, stalled).point
 
 
 def _summed_variance(theta: Floats, block: Block) -> float:

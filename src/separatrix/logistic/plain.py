@@ -23,7 +23,7 @@ from separatrix.blocks.rows import Rows, count_distinct
 from separatrix.findings import Finding
 from separatrix.logistic.minimise import Point, Stop, descend, newton, stalled
 from separatrix.logistic.outliers import tempered_start
-from separatrix.logistic.problem import EXACT, ROUGH, Problem, prepare, prepare_in_singles, refine
+from separatrix.logistic.problem import EXACT, ROUGH, SUITS_SINGLES, Problem, prepare, prepare_in_singles, refine
 from separatrix.logistic.separation import (
     Separation,
     classifies_all,
@@ -37,7 +37,6 @@ from separatrix.logistic.smoothing import smoothed
 _ROUNDS = 14  # Newton steps after which separation is suspected
 _FINER = 1e-2  # g'H^-1 g: about as far as singles can go
 _SLIGHT = 0.05  # about a tenth of a standard error
-_SUITS_SINGLES = 1e3  # variance inflation
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -70,7 +69,7 @@ def identify(rows: Rows, quick: bool = False) -> Identified | None:
     If `quick`, the pilot may be in single precision.
     """
     problem = (prepare_in_singles(rows) if quick else None) or prepare(rows)
-    if problem.single and (whole := _as_it_is(problem, _SUITS_SINGLES)):
+    if problem.single and (whole := _as_it_is(problem, SUITS_SINGLES)):
         return whole
     if whole := _as_it_is(problem := problem.in_doubles(), WELL_CONDITIONED):
         return whole
@@ -196,16 +195,8 @@ def _first_point(problem: Problem, gram: Factor) -> Point:
     if not point.value < -total * (shares @ np.log(shares)):
         point = problem.pilot.at(problem.null_theta())
     if point.metric is None and problem.patience > 1:
-        # A pass over a sample is cheap, and one Hessian at the end of them should do.
-        tolerance = ROUGH * problem.pilot_unit * (0.05 if problem.sample else 1.0)
-        point = descend(
-            problem.pilot,
-            point,
-            _Kronecker(shares, gram, point.value / total),
-            tolerance,
-            problem.patience,
-            stalled,
-        ).point
+        metric = _Kronecker(shares, gram, point.value / total)
+        point = descend(problem.pilot, point, metric, problem.nearly, problem.patience, stalled).point
     return point
 
 

@@ -23,6 +23,7 @@ FEW_ROWS = 1e-14
 MANY_ROWS = 1e-6
 ROUGH = 1.0
 
+SUITS_SINGLES = 1e3  # variance inflation
 SURE_MOVE = 0.5  # a Newton step that moves some row's log-odds this far does not show that an optimum is near
 
 _MOST_HELD = 150_000  # cells: a smaller table is copied as a design, and a larger one is read where it lies
@@ -78,6 +79,11 @@ class Problem:
     @property
     def tolerance(self) -> float:
         return FEW_ROWS if sample_size(self.rows) is None else MANY_ROWS
+
+    @property
+    def nearly(self) -> float:
+        """The g'H^-1 g at which to take the pilot's first Hessian. A pass over a sample is cheap, and one should do."""
+        return ROUGH * self.pilot_unit * (0.05 if self.sample else 1.0)
 
     def null_theta(self) -> Floats:
         """The model with intercepts alone."""

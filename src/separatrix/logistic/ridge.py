@@ -10,15 +10,15 @@ from separatrix.blocks.basis import Basis
 from separatrix.blocks.block import Floats, Mask
 from separatrix.blocks.limits import is_wide_sparse
 from separatrix.blocks.moments import class_moments
-from separatrix.blocks.rank import is_flat
+from separatrix.blocks.rank import is_flat, well_conditioned
 from separatrix.blocks.rows import Rows, gather
 from separatrix.logistic.diagonal import Diagonal, diagonal_metric, null_metric
 from separatrix.logistic.follower import Follower, by_class
 from separatrix.logistic.likelihood import Likelihood
 from separatrix.logistic.minimise import Cholesky, Stop, descend, newton
 from separatrix.logistic.outliers import refuse_vast_cells
-from separatrix.logistic.penalised import Averaged, Penalised, coupling
-from separatrix.logistic.problem import EXACT, FEW_ROWS, MANY_ROWS, ROUGH, Problem, prepare, prepare_diagonal, refine
+from separatrix.logistic.penalised import Averaged, Penalised, approach, coupling
+from separatrix.logistic.problem import EXACT, FEW_ROWS, MANY_ROWS, ROUGH, SUITS_SINGLES, Problem, prepare, prepare_diagonal, prepare_in_singles, refine
 
 _MOST_EXACT = 1_500  # parameters: past this, a Hessian costs more than the steps that it saves
 _MANY_ROWS = 32_000  # from which dense fits too stop at a small share of a standard error
@@ -71,6 +71,8 @@ class Ridge:
         """By Newton's method, and only roughly if the problem is staged."""
         problem = self.problem
         objective = self.objective(penalty, problem.pilot)
+        if start is None and problem.patience > 1:
+            start = approach(problem, objective.strengths, problem.patience).theta
         point = objective.at(problem.null_theta() if start is None else start, curved=True)
         tolerance = ROUGH if problem.staged else 1e-3 if rough else EXACT
         return newton(objective, point, tolerance * problem.pilot_unit, problem.patience, 200)
@@ -117,8 +119,11 @@ def _without_squares(objective: Penalised, start: Floats | None, problem: Proble
     return descend(objective, point, metric, tolerance, 10_000)
 
 
-def prepare_ridge(rows: Rows, standardize: bool, rotate: bool = True) -> Ridge:
-    """Collinear terms stay: the penalty shares their effect among them. `rotate` suits terms penalised alike."""
+def prepare_ridge(rows: Rows, standardize: bool, rotate: bool = True, quick: bool = False) -> Ridge:
+    """Collinear terms stay: the penalty shares their effect among them. `rotate` suits terms penalised alike.
+
+    If `quick`, the pilot may be in single precision.
+    """
     moments = class_moments(rows, "diagonal")
     mean, variance = moments.grand_mean(), moments.total_diagonal() / moments.weight.sum()
     constant = is_flat(variance, mean)
@@ -131,7 +136,10 @@ def prepare_ridge(rows: Rows, standardize: bool, rotate: bool = True) -> Ridge:
     if rotate and is_wide_sparse(rows.layout):
         return Ridge(prepare_diagonal(rows, kept, moments), np.append(0.0, scales), mean, constant, typical)
     if len(kept) <= rows.count or not rotate or rows.layout.sparse:
-        return Ridge(prepare(rows, terms=kept), np.append(0.0, scales), mean, constant, typical)
+        problem = prepare_in_singles(rows) if quick and not constant.any() else None
+        if problem is not None and well_conditioned(problem.gram, SUITS_SINGLES) is None:
+            problem = problem.in_doubles()
+        return Ridge(problem or prepare(rows, terms=kept), np.append(0.0, scales), mean, constant, typical)
     # The optimum lies in the span of the rows, and the penalty does not change under rotation: work in that span.
     scaled = (gather(rows).select(kept).to_dense() - mean[kept]) / np.sqrt(scales)
     if standardize:
