@@ -110,7 +110,7 @@ def _moments(block: Block, n_classes: int, form: Form, anchored: bool) -> Moment
     It is the heaviest row, as a light one may lie any distance from the mean.
     """
     anchor = np.zeros((n_classes, block.dense.shape[1]))
-    if form != "each" and not anchored and n_classes <= 8:
+    if form != "each" and not anchored and n_classes <= min(max(8, block.width // 2), 24):
         members = block.weighted(block.members(0, n_classes))
         weight, sums = totals(members), block.sums(members)  # first, as it is the quicker at reading memory
         products = block.gram(block.weights) if form == "pooled" else block.squared().sums(members)

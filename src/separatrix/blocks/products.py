@@ -138,6 +138,15 @@ def first_greatest(values: NDArray[Any]) -> NDArray[Any]:
     return len(values) - (unbeaten * countdown).max(axis=0)  # type: ignore[no-any-return]
 
 
+def write_turned(out: NDArray[Any], values: NDArray[Any]) -> None:
+    """From shape (K, n) into (n, K). NumPy's own copy takes one short row at a time."""
+    if values.shape[0] > 5 or values.shape[1] < 256:
+        out[...] = values.T
+        return
+    for k in range(values.shape[0]):
+        out[:, k] = values[k, :]
+
+
 def sparse_products(matrix: Any, vectors: NDArray[Any]) -> NDArray[Any]:
     """vectors A', from shapes (n, p) and (m, p) to (m, n). SciPy is quicker with a few vectors one at a time."""
     if 1 < len(vectors) <= 4:

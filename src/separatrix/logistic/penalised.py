@@ -114,7 +114,7 @@ class Penalised:
 
 
 def approach(problem: Problem, strengths: Floats, steps: int) -> Point:
-    """From the intercepts alone towards the pilot's optimum. Their Hessian is a multiple of Z'WZ, so it costs no pass."""
+    """From the intercepts alone towards the pilot's optimum. Their Hessian, a multiple of Z'WZ, costs no pass."""
     objective, shares = Penalised(strengths, None, problem.pilot), problem.class_sums[:, 0] / problem.gram[0, 0]
     metric = objective.metric(np.multiply.outer(shares if len(shares) > 2 else shares.prod(), problem.gram))
     return descend(objective, objective.at(problem.null_theta()), metric, problem.nearly, steps, stalled).point

@@ -18,7 +18,18 @@ from separatrix.logistic.likelihood import Likelihood
 from separatrix.logistic.minimise import Cholesky, Stop, descend, newton
 from separatrix.logistic.outliers import refuse_vast_cells
 from separatrix.logistic.penalised import Averaged, Penalised, approach, coupling
-from separatrix.logistic.problem import EXACT, FEW_ROWS, MANY_ROWS, ROUGH, SUITS_SINGLES, Problem, prepare, prepare_diagonal, prepare_in_singles, refine
+from separatrix.logistic.problem import (
+    EXACT,
+    FEW_ROWS,
+    MANY_ROWS,
+    ROUGH,
+    SUITS_SINGLES,
+    Problem,
+    prepare,
+    prepare_diagonal,
+    prepare_in_singles,
+    refine,
+)
 
 _MOST_EXACT = 1_500  # parameters: past this, a Hessian costs more than the steps that it saves
 _MANY_ROWS = 32_000  # from which dense fits too stop at a small share of a standard error

@@ -45,7 +45,7 @@ def _highest(scores: Floats) -> Ints:
 
     def find(span: slice) -> None:
         rows = scores[span]
-        long_rows = rows.flags.c_contiguous and rows.shape[1] > 8
+        long_rows = rows.flags.c_contiguous and rows.shape[1] >= 32  # from which NumPy vectorises a row
         places[span] = rows.argmax(axis=1) if long_rows else first_greatest(np.ascontiguousarray(rows.T))
 
     each(spans(len(scores), 2 * scores.shape[1]), find)

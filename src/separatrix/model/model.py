@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from separatrix.blocks.block import Floats
 from separatrix.blocks.device import as_doubles, beside, namespace, take_rows, to_host, total
 from separatrix.blocks.fold import each
-from separatrix.blocks.products import first_greatest
+from separatrix.blocks.products import first_greatest, write_turned
 from separatrix.blocks.rows import NotFiniteError
 from separatrix.files import PathLike, write_together
 from separatrix.findings import DataError, Finding, warn
@@ -90,7 +90,7 @@ class Model:
 
     def scores(self, X: Any, offset: Any = None) -> Floats:
         """Each class's score, of shape (n, K). The highest wins."""
-        return self._warning(X, offset, lambda scores: scores)
+        return self._warning(X, offset, None)
 
     def reasons(self, X: Any, count: int = 3) -> Reasons:
         """The columns that moved each row most towards the event, or its predicted class among more than two."""
@@ -110,13 +110,14 @@ class Model:
     def apply(
         self,
         table: Table,
-        finish: Finish,
+        finish: Finish | None = None,
         width: int | None = None,
         offset: Floats | None = None,
         in_place: bool = False,
     ) -> tuple[Floats, list[Finding]]:
         """Score the table by blocks. `finish` maps each block's scores, (K, n), to (width, n).
 
+        Where the model gives probabilities, those scores may each lack some amount that is the same within a row.
         With `in_place`, a table on a device is scored there, and the result stays there.
         """
         if self.has_offset != (offset is not None):
@@ -129,8 +130,7 @@ class Model:
         home = table.cells if in_place and isinstance(table, DeviceTable) else score.coef
         xp, shape = namespace(home), (table.count, width or len(score.intercept))
         out = xp.empty(shape, dtype=xp.float64, device=home.device)
-
-        scored = score.relative if finish in (softmax, log_softmax, self.decide) else score
+        scored = score.relative if finish is not None and self.probabilistic else score
 
         def fill(span: slice) -> None:
             scores = scored(block := encoder.block(span))
@@ -138,7 +138,7 @@ class Model:
                 scores[1, :] += block.near(offset[span])
             if not math.isfinite(total(scores)) and not np.isfinite(to_host(scores)).all():
                 raise NotFiniteError
-            out[span, :] = beside(finish(scores).T, out)
+            write_turned(out[span, :], beside(scores if finish is None else finish(scores), out))
 
         work = score.work_width(isinstance(table, SparseTable))
         encoder.run(lambda: each(encoder.pieces(work), fill, on_device=xp is not np))
@@ -146,7 +146,7 @@ class Model:
 
     def comparable_scores(self, table: Table, offset: Floats | None = None) -> tuple[Floats, list[Finding]]:
         """What a model is measured by: its log-probabilities, or for least squares its scores."""
-        return self.apply(table, log_softmax if self.probabilistic else np.asarray, offset=offset)
+        return self.apply(table, log_softmax if self.probabilistic else None, offset=offset)
 
     def to_json(self) -> bytes:
         return file.encode(self)
@@ -158,7 +158,7 @@ class Model:
     def __repr__(self) -> str:
         return f"<Model: {self.method} for {self.target!r}, {len(self.classes)} classes, {len(self.terms)} terms>"
 
-    def _warning(self, X: Any, offset: Any, finish: Finish, width: int | None = None) -> Floats:
+    def _warning(self, X: Any, offset: Any, finish: Finish | None, width: int | None = None) -> Floats:
         if hasattr(type(X), "predicted_by"):  # a scan, whose layer is above this one
             each_part = partial(self._warning, finish=finish, width=width)
             shape = (width or len(self.score.intercept),)

@@ -100,7 +100,7 @@ def cells(table: Table, names: Sequence[str]) -> Floats:
 
 def scores_of(model: Model, table: Table) -> Floats:
     """Each class's score, of shape (K, n). A model with an offset is scored at an offset of 0."""
-    return model.apply(table, lambda scores: scores, offset=np.zeros(table.count) if model.has_offset else None)[0].T
+    return model.apply(table, offset=np.zeros(table.count) if model.has_offset else None)[0].T
 
 
 def deciding(model: Model, scores: Floats) -> Floats:
