@@ -82,6 +82,6 @@ WORKLOADS = (
         peers=lambda _: [_shrunk(f"scikit-learn {solver}", _SCIKIT_LDA, solver=solver) for solver in ("lsqr", "eigen")],
         check=lambda _: Check(float, 1e-6),
         allowance=allowance,
-        skips=_WEIGHTS,
+        skips=_WEIGHTS | {"rare-events"},  # which needs two events for each column
     ),
 )
