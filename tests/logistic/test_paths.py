@@ -212,3 +212,15 @@ def test_a_lasso_with_no_terms_gives_the_classes_shares(rows, classes):
     X, y = pl.DataFrame({"site": ["east"] * rows}), np.minimum(np.arange(rows) % 6, classes - 1)
     fitted = sx.LogisticRegression(penalty=0.02, l1_ratio=1).fit(X, y)
     np.testing.assert_allclose(fitted.predict_proba(X[:1])[0], np.bincount(y) / rows, rtol=1e-9)
+
+
+def test_many_classes_over_many_rows_reach_the_optimum_in_a_level_that_an_even_sample_would_miss(monkeypatch):
+    monkeypatch.setattr(path, "_MOST_WHOLE", 0)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100_000, 8))
+    y = (X[:, :4] + rng.gumbel(size=(len(X), 4))).argmax(axis=1)
+    X[:, 4:] = np.arange(len(X))[:, None] // 3 == 1_000 * np.arange(1, 5)
+    fitted = sx.penalty_path(X, y, penalties=[1e-2, 1e-4])
+    assert not fitted.findings
+    assert fitted.coef[-1, :, 4:].any(axis=0).all()
+    assert (violations(fitted, X, y, 1.0) < 1e-6 * fitted.penalties).all()

@@ -21,7 +21,8 @@ _REACH = 15  # steps each way from the typical penalty
 _GAIN = 0.01  # of one row's log-likelihood: a step that gains less is not worth taking
 _MOST_KEPT = 6_000_000  # cells
 _MOST_REMEMBERED = 1 << 27  # 1 GiB, where encoding a block costs ten times a pass over it
-_ROUGH = 0.01  # the accuracy that comparing lasso penalties needs
+# The share of its penalty by which a lasso that is only compared may miss. Neighbouring penalties differ by a third.
+_ROUGH, _ROUGH_IF_LONG, _LONG = 0.01, 0.1, 5_000
 _LASSO_STEPS_A_DECADE = 8
 _LASSO_DECADES = 5
 _LASSO_BATCH = 6
@@ -126,9 +127,10 @@ def tune_lasso(pairs: Pairs, first: float, l1_ratio: float, standardize: bool, c
     patience = _LASSO_PATIENCE + int(_LASSO_STEPS_A_DECADE * (lull + longer / 2))
     steps = np.arange(_LASSO_STEPS_A_DECADE * (_LASSO_DECADES + 2 * lull + longer) + 1)
     unit = pairs[0][0].class_weights.sum() / pairs[0][0].count
+    accuracy = _ROUGH if pairs[0][0].count <= _LONG else _ROUGH_IF_LONG
     penalties, sums = first * 10 ** (-steps / _LASSO_STEPS_A_DECADE), []
     for start in range(0, len(penalties), _LASSO_BATCH):
-        fits = [path.advance(penalties[start : start + _LASSO_BATCH], _ROUGH) for path in paths]
+        fits = [path.advance(penalties[start : start + _LASSO_BATCH], accuracy) for path in paths]
         batch = held_out(pairs, [(against_first(intercept), against_first(coef)) for intercept, coef in fits])
         sums.append(batch.sums)
         losses = HeldOut(np.concatenate(sums, axis=2), batch.weights)

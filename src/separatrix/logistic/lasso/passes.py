@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from separatrix.blocks.block import Block, Floats, Ints
-from separatrix.blocks.rows import cut
+from separatrix.blocks.rows import Rows, cut
 from separatrix.logistic.lasso.kernels import row_terms
 from separatrix.logistic.lasso.terms import Standardised
 
@@ -46,7 +46,7 @@ def evaluate(terms: Standardised, thetas: list[Floats]) -> list[Solution]:
     return [Solution(theta, slope, *total) for theta, slope, total in zip(thetas, slopes, totals, strict=True)]
 
 
-def curvatures(terms: Standardised, places: Ints, theta: Floats, first: Ints, second: Ints) -> Floats:
+def curvatures(terms: Standardised, rows: Rows, places: Ints, theta: Floats, first: Ints, second: Ints) -> Floats:
     """sum_i w_i |diag(p_i) - p_i p_i'|_kl z_i z_i' over some of the q terms, for each pair of classes k and l."""
     chosen, size = places[1:] - 1, len(places)
 
@@ -62,4 +62,4 @@ def curvatures(terms: Standardised, places: Ints, theta: Floats, first: Ints, se
         return grams
 
     inverse = np.append(1.0, terms.inverse[chosen])
-    return terms.rows.fold(grams, operator.iadd) * inverse * inverse[:, None]  # type: ignore[no-any-return]
+    return rows.fold(grams, operator.iadd) * inverse * inverse[:, None]  # type: ignore[no-any-return]

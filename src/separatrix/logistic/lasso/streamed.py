@@ -168,4 +168,5 @@ class Streamed:
 
     def _hessians(self, theta: Floats) -> Floats:
         """One for each equal run of classes, over the covered terms."""
-        return joined_hessian(curvatures(self._terms, self._places, theta, *pairs(len(theta))), len(theta))[None]
+        grams = curvatures(self._terms, self._terms.rows, self._places, theta, *pairs(len(theta)))
+        return joined_hessian(grams, len(theta))[None]
