@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 from scipy.special import softmax
 
 import separatrix as sx
@@ -188,6 +189,21 @@ def test_an_unstandardised_penalty_fits_past_a_far_cell_and_refuses_a_vast_one(l
     X[0, 1] = 1e12
     with pytest.raises(sx.DataError, match=r"'x1'.*billion"):
         estimator.fit(X, y)
+
+
+@pytest.mark.parametrize("count", [300, 40_000])
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+def test_an_unstandardised_penalty_tells_a_vast_cell_in_a_rare_flag_from_rounding_around_one(count, form):
+    rng = np.random.default_rng(0)
+    flag = (rng.random((count, 1)) < 0.03) * 1.0
+    y = rng.random(count) < 0.5 + 0.3 * flag[:, 0]
+    estimator = sx.LogisticRegression(penalty=1e-3, standardize=False)
+    clean = estimator.fit(form(1e6 * flag), y).coef_
+    noisy = 1e6 * flag + 1e-10 * rng.normal(size=flag.shape)
+    np.testing.assert_allclose(estimator.fit(form(noisy), y).coef_, clean, rtol=1e-3)
+    flag[5] = 1e12
+    with pytest.raises(sx.DataError, match="billion"):
+        estimator.fit(form(flag), y)
 
 
 def test_a_firth_search_ends_when_rounding_holds_it_still(monkeypatch):

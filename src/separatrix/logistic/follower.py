@@ -13,7 +13,6 @@ from separatrix.blocks.block import Floats
 from separatrix.logistic.minimise import Cholesky, Point, Stop, descend
 from separatrix.logistic.penalised import ByClass, Penalised, approach, class_curvatures
 from separatrix.logistic.problem import Problem
-from separatrix.logistic.sample import sample_size
 
 _MOST_WHOLE = 120  # parameters: past this, many classes take their curvature class by class
 _MOST_BY_CLASS = 250  # terms
@@ -28,7 +27,7 @@ def by_class(problem: Problem) -> bool:
     """Whether L-BFGS from `ByClass` is quicker than Newton's method. Where rows are sampled, passes are what cost."""
     later, width = problem.shape
     square = problem.gram.ndim == 2 and width <= _MOST_BY_CLASS
-    return square and later > 1 and later * width > _MOST_WHOLE and sample_size(problem.rows) is None
+    return square and later > 1 and later * width > _MOST_WHOLE and problem.few_rows
 
 
 class Follower:

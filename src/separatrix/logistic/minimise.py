@@ -159,6 +159,8 @@ def line_search(objective: Objective, point: Point, step: Floats, decrement: flo
     grows linearly, so a wild step is cut in proportion to its rise. If that cuts it so far that
     the slope has hardly changed, bisect the logarithm of its length.
     """
+    if not math.isfinite(decrement):
+        return None
     length, size = 1.0, abs(point.value) + 1e-300
     best, too_short, too_long = None, 0.0, 1.0
     for _ in range(_MOST_BACKTRACKS):

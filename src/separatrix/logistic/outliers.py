@@ -5,12 +5,13 @@ multiplying its weight by s keeps its loss far from the kink, and rounds the kin
 rows pulled in, and let them out by stages.
 """
 
+import operator
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from separatrix.blocks.block import Block, Floats
+from separatrix.blocks.block import Block, Floats, Ints
 from separatrix.blocks.device import to_host
 from separatrix.blocks.rows import MappedRows, Rows
 from separatrix.findings import DataError, quoted
@@ -22,7 +23,9 @@ from separatrix.logistic.separation import row_lengths, typical_sizes
 _FAR = 30.0  # times the length of a typical row
 _STAGE = 4.0
 _MOST_STAGES = 12
-_VAST = 1e9  # times the spread of nine in ten cells
+_VAST = 1e9  # times the size of most cells
+_UNFELT = 1e-5  # a cell so near its median may be rounding, and a penalty leaves it no effect
+_VOTERS = 512  # rows of each block
 
 
 def tempered_start(problem: Problem) -> Floats | None:
@@ -42,14 +45,17 @@ def tempered_start(problem: Problem) -> Floats | None:
 
 def refuse_vast_cells(rows: Rows, variance: Floats) -> None:
     """Under a penalty in the terms' own units, such a cell's curvature hides the other rows' pull from every solver."""
+    reach = np.sqrt(variance * rows.count) / _VAST
+    if not len(terms := np.flatnonzero(reach > _UNFELT)):
+        return
 
-    def spreads(block: Block) -> Floats:
-        cells = np.sort(to_host(block.dense[:: len(block) // 64 + 1, :]), axis=0)
-        ends = (len(cells) + 17) // 20  # left out on each side
-        return block.spread(cells[-1 - ends] - cells[ends]) if len(cells) else np.zeros(block.width)
+    def votes(block: Block) -> Ints:
+        """Of the cells that leave their column's median, those that are dwarfed less those that are not."""
+        cells = to_host(block.take(np.arange(0, len(block), len(block) // _VOTERS + 1)).select(terms).to_dense())
+        gaps = np.abs(cells - np.sort(cells, axis=0)[len(cells) // 2])
+        return np.where(gaps < reach[terms], 1, -1).sum(axis=0, where=gaps > _UNFELT)  # type: ignore[no-any-return]
 
-    usual = rows.fold(spreads, lambda a, b: np.maximum(a, b))
-    if len(vast := np.flatnonzero((usual > 0) & (np.sqrt(variance * rows.count) > _VAST * usual))):
+    if len(vast := terms[rows.fold(votes, operator.add) > 0]):
         raise DataError(
             f"Some cells of {quoted(rows.layout.columns(vast))} are about a billion times as far out as the others, or "
             "more, which a penalty with standardize=False cannot fit. Correct them, or leave them empty."

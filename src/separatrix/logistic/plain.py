@@ -113,7 +113,7 @@ def maximise(identified: Identified, blames: bool = True) -> Stop | Separated | 
     if exists:
         if (stop := _finish(problem, stop)).converged or problem.sample is None:
             return stop
-        # The sample has missed a far row.
+        # The pilot has missed a far row, or rounded it.
         whole = problem.without_sample()
         return maximise(replace(identified, problem=whole, gram_factor=nudged(whole.gram, 1e-16)), blames)
     if problem.layout.on_device:

@@ -36,7 +36,7 @@ _UNPROVEN = 1e3  # how far the proven bound may exceed the tolerance, when stead
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Problem:
-    """The pilot is a sample where the rows are many, and otherwise all of them."""
+    """The pilot is a sample where the rows are many, and otherwise all of them. A copy in singles is a `Sample` too."""
 
     rows: Rows
     basis: Basis
@@ -77,8 +77,13 @@ class Problem:
         return self.sample is not None or self.patience > 1
 
     @property
+    def few_rows(self) -> bool:
+        """Whether they are too few to draw from."""
+        return sample_size(self.rows) is None
+
+    @property
     def tolerance(self) -> float:
-        return FEW_ROWS if sample_size(self.rows) is None else MANY_ROWS
+        return FEW_ROWS if self.few_rows else MANY_ROWS
 
     @property
     def nearly(self) -> float:
@@ -106,7 +111,7 @@ class Problem:
     def in_doubles(self) -> "Problem":
         if not self.single:
             return self
-        if sample_size(self.rows) is None:
+        if self.few_rows:
             return self.without_sample()
         blocks = self.pilot.fold(lambda block: [block.holding(as_doubles(block.dense))], operator.iadd)
         pilot = _of_designs(self.rows, blocks)
@@ -270,7 +275,9 @@ def refine(
         # If the sample has missed a vast row, any wild step that suits that row would count as a gain.
         if not point.value < 2 * start.point.value and (null := objective.at(problem.null_theta())).value < point.value:
             return _unless_hidden(problem, newton(objective, null, last_step, 1, 100))
-    bound = _Bound(penalised, problem.pilot, share, start.point, tolerance, ROUGH * problem.unit if share < 1 else 0.0)
+    bound = _Bound(
+        penalised, problem.pilot, share, start.point, tolerance, 0.0 if problem.few_rows else ROUGH * problem.unit
+    )
     for _ in range(25):
         point, steps = replace(point, metric=None), max(8, problem.patience)
         if (stop := descend(objective, point, metric or bound, 0.0, steps, bound.ends)).converged:
@@ -317,15 +324,15 @@ class _Bound:
             if ratio < _STEADY and 4 * ratio * estimates[-1] < self.tolerance:
                 allowed *= _UNPROVEN
         if estimates[-1] < allowed:
-            drift = self._drift(point)
+            drift = self._catch_up(point)
             return bool(np.vdot(point.gradient, self.solve(point.gradient)) * drift < allowed)
         if estimates[-1] < self.near:
             self.near = 0.0
-            self._drift(point)
+            self._catch_up(point)
         return False
 
-    def _drift(self, point: Point) -> float:
-        """The most by which the Hessian can have fallen since the anchor, which moves up if it is far behind."""
+    def _catch_up(self, point: Point) -> float:
+        """Move the anchor up if it is far behind. Gives the most by which the Hessian can have fallen since."""
         if (move := self.witness.largest_move(point.theta - self.anchor.theta)) <= _FAR_BEHIND:
             return math.exp(move)
         self.anchor = self.penalised(self.witness).at(point.theta, curved=True)
