@@ -10,7 +10,7 @@ import numpy as np
 
 from separatrix.blocks.block import Block
 from separatrix.blocks.moments import class_moments
-from separatrix.blocks.rows import Rows
+from separatrix.blocks.rows import Rows, cut
 from separatrix.fitting import Holdouts
 from separatrix.gaussian.lda import Linear
 from separatrix.gaussian.qda import Quadratic
@@ -66,4 +66,7 @@ class Tuned:
 
 
 def _log_loss(score: Score, block: Block) -> float:
-    return -float(block.weighted(log_softmax(score(block))[block.classes, np.arange(len(block))]).sum())
+    return -sum(
+        float(piece.weighted(log_softmax(score(piece))[piece.classes, np.arange(len(piece))]).sum())
+        for piece in cut(block, score.work_width())
+    )

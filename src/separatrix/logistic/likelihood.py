@@ -76,12 +76,12 @@ class Likelihood:
     def sums(self, theta: Floats, curved: bool) -> Sums:
         held = len(theta) * (len(theta) + 1) // 2 if curved else len(theta)
         if (basis := self._foldable(NEAR if curved else _FAR)) is None:
-            loss, gradient, grams = self.fold(_in_pieces(partial(_design_sums, theta, curved), held), _add)
+            loss, gradient, grams = self.fold(_in_pieces(partial(_design_sums, theta, curved), len(theta), held), _add)
         else:
             intercept, coef = basis.unfold(theta)
             average = self.average if self.average is not None and self.average.known is None else None
             compute = partial(_raw_sums, intercept, coef, curved, average is not None)
-            loss, raw, grams = self.rows.fold(_in_pieces(compute, held), _add)
+            loss, raw, grams = self.rows.fold(_in_pieces(compute, len(theta), held), _add)
             if average is not None:
                 average.record(raw[-1, 1:])
             gradient = basis.design_sums(raw[: len(theta)])
@@ -125,14 +125,14 @@ def _add(a: Sums, b: Sums) -> Sums:
     return a[0] + b[0], a[1] + b[1], None if a[2] is None or b[2] is None else np.add(a[2], b[2], out=a[2])
 
 
-def _in_pieces(compute: Callable[[Block], Sums], held: int) -> Callable[[Block], Sums]:
-    """Bound the memory of work that holds `held` doubles for each row, which grows as the square of the classes."""
+def _in_pieces(compute: Callable[[Block], Sums], later: int, held: int) -> Callable[[Block], Sums]:
+    """Keep the classes' scores in the cache, and bound the `held` doubles of a row, which grow as their square."""
 
     def of_block(block: Block) -> Sums:
-        pieces = spans(len(block), held // 4, 32, block.on_device)
+        pieces = spans(len(block), max(2 * later, held // 4), 32, block.on_device)
         return compute(block) if len(pieces) == 1 else reduce(_add, map(compute, map(block.take, pieces)))
 
-    return compute if held < 8 else of_block
+    return compute if later == 1 else of_block
 
 
 def _design_sums(theta: Floats, curved: bool, block: Block) -> Sums:

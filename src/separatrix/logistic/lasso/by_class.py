@@ -5,16 +5,13 @@ Anderson's mixing of the recent steps allows for the classes' pull on one anothe
 """
 
 from collections import deque
-from functools import cached_property
 
 import numpy as np
 
-from separatrix.blocks.block import Block, Floats
-from separatrix.blocks.rows import HeldRows, Rows
+from separatrix.blocks.block import Floats
 from separatrix.logistic.lasso.kernels import MOST_STEPS
 from separatrix.logistic.lasso.passes import Solution, curvatures, evaluate
 from separatrix.logistic.lasso.streamed import Streamed
-from separatrix.logistic.sample import draw, sample_size
 
 _RECALLED = 8  # steps
 _LIFE = 25  # steps, after which the blocks are taken anew
@@ -54,22 +51,9 @@ class ByClass(Streamed):
         self.short += 1
         return point
 
-    def _hessians(self, theta: Floats) -> Floats:
+    def _hessians(self, theta: Floats, renewed: bool) -> Floats:
         classes = np.arange(len(theta))
         return curvatures(self._terms, self._guides, self._places, theta, classes, classes)
-
-    @cached_property
-    def _guides(self) -> Rows:
-        """The blocks are only a guide, so a sample serves. It favours long rows, and so holds every rare level."""
-        rows, mean, scales = self._terms.rows, self._terms.mean, np.square(self._terms.inverse)[None]
-        if (size := sample_size(rows)) is None:
-            return rows
-
-        def boost(block: Block) -> Floats:
-            centred = block.holding(block.dense - block.of_dense(mean), block.sparse)
-            return np.maximum(centred.squared().scores(scales / len(mean))[0], 1.0)  # type: ignore[no-any-return]
-
-        return HeldRows(rows.layout, rows.class_weights, draw(rows, size, boost).blocks)
 
 
 def _mixed(past: deque[tuple[Floats, Floats, Floats]]) -> Floats:

@@ -2,6 +2,7 @@
 
 import operator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -36,7 +37,7 @@ def evaluate(terms: Standardised, thetas: list[Floats]) -> list[Solution]:
     def sums(block: Block) -> tuple[Floats, Floats]:
         block, mean = terms.near(block)
         slopes, totals = np.zeros(stacked.shape), np.zeros((len(stacked), 2))
-        for piece in cut(block, 4 * len(stacked) * terms.sides):
+        for piece in cut(block, 2 * len(stacked) * terms.sides):
             _, residuals, some = _row_terms(terms, piece, mean, stacked)
             slopes += terms.of_sums(residuals.sum(axis=1), piece.sums(residuals), mean).reshape(stacked.shape)
             totals += some
@@ -61,5 +62,6 @@ def curvatures(terms: Standardised, rows: Rows, places: Ints, theta: Floats, fir
         grams[:, 1:, 1:] = block.grams(weights) - sums[:, :, None] * mean - mean[:, None] * centred[:, None]
         return grams
 
+    summed = rows.fold(lambda block: reduce(operator.iadd, map(grams, cut(block, len(first) // 2))), operator.iadd)
     inverse = np.append(1.0, terms.inverse[chosen])
-    return rows.fold(grams, operator.iadd) * inverse * inverse[:, None]  # type: ignore[no-any-return]
+    return summed * inverse * inverse[:, None]  # type: ignore[no-any-return]

@@ -4,15 +4,19 @@ The passes give exact gradients. Steps come from one Hessian, which is rescaled 
 curvature, corrected by BFGS, and taken anew only when progress is slow.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
-from separatrix.blocks.block import Floats, Ints
+from separatrix.blocks.block import Block, Floats, Ints
+from separatrix.blocks.rows import HeldRows, Rows
 from separatrix.findings import DataError
 from separatrix.logistic.lasso.kernels import LEAST_PIVOT, MANY, MOST_STEPS, quadratic_step
 from separatrix.logistic.lasso.passes import Solution, curvatures, evaluate
 from separatrix.logistic.lasso.terms import Standardised
 from separatrix.logistic.likelihood import joined_hessian, pairs
+from separatrix.logistic.sample import draw, sample_size
 
 _SPAN = 4.7  # the ratio of the penalties that are solved together
 _KNOT = 1.25  # and of those among them that are solved first, to interpolate the rest from
@@ -163,10 +167,24 @@ class Streamed:
                 f"At a penalty of {penalties[-1]:.3g} the fit involves {size:,} coefficients, and one with an L1 part "
                 f"takes up to {_MOST_PARAMETERS:,}. Set a larger penalty, or l1_ratio=0 for ridge."
             )
-        self._parts, self._spread = [*map(Quadratic, self._hessians(at.theta))], at.spread
+        self._parts, self._spread = [*map(Quadratic, self._hessians(at.theta, renew))], at.spread
         return True
 
-    def _hessians(self, theta: Floats) -> Floats:
-        """One for each equal run of classes, over the covered terms."""
-        grams = curvatures(self._terms, self._terms.rows, self._places, theta, *pairs(len(theta)))
+    def _hessians(self, theta: Floats, renewed: bool) -> Floats:
+        """One for each equal run of classes, over the covered terms. That of two classes costs only a few passes."""
+        rows = self._terms.rows if renewed or len(theta) == 1 else self._guides
+        grams = curvatures(self._terms, rows, self._places, theta, *pairs(len(theta)))
         return joined_hessian(grams, len(theta))[None]
+
+    @cached_property
+    def _guides(self) -> Rows:
+        """A sample, for a Hessian that only guides the steps. It favours long rows, and so holds every rare level."""
+        rows, mean, scales = self._terms.rows, self._terms.mean, np.square(self._terms.inverse)[None]
+        if (size := sample_size(rows)) is None:
+            return rows
+
+        def boost(block: Block) -> Floats:
+            centred = block.holding(block.dense - block.of_dense(mean), block.sparse)
+            return np.maximum(centred.squared().scores(scales / len(mean))[0], 1.0)  # type: ignore[no-any-return]
+
+        return HeldRows(rows.layout, rows.class_weights, draw(rows, size, boost).blocks)
