@@ -28,6 +28,7 @@ def spans(count: int, width: int, least: int = 1, on_device: bool = False) -> li
     if count <= size:
         return [slice(0, count)]
     pieces = -(-count // size)
+    pieces += pieces % 2 if pieces > 8 else 0  # so that no thread ends alone. A few are quicker left as they are
     return [slice(count * i // pieces, count * (i + 1) // pieces) for i in range(pieces)]
 
 
