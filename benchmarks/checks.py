@@ -114,7 +114,7 @@ def derivatives(table: Table, theta: Floats) -> tuple[Floats, Floats]:
 def _least_log_loss(table: Table) -> float:
     """Damped Newton, until g'H^-1 g, twice the gain still to be had, is negligible."""
     theta = np.zeros((table.recipe.classes - 1, table.recipe.columns + 1))
-    if table.recipe.outliers:  # from zero that takes hundreds of steps. The loss is convex, so any start serves
+    if table.recipe.outliers:  # from zero that can take a hundred steps. The loss is convex, so any start serves
         fitted = resolve_name("separatrix:LogisticRegression")().fit(table.X, table.codes, table.weights)
         theta = contrasts(fitted.intercept_, fitted.coef_)
     loss = log_loss(table, theta)

@@ -36,7 +36,7 @@ class Follower:
     def __init__(self, problem: Problem, start: Floats | None = None) -> None:
         self._problem, self._by_class = problem, by_class(problem)
         self.restart(problem.null_theta() if start is None else start)
-        self._cold = start is None and problem.gram.ndim == 2
+        self._cold = start is None and problem.gram.ndim == 2 and problem.patience > 1  # else Hessians are cheap
 
     def restart(self, theta: Floats) -> None:
         self.theta, self._cold = theta, False
