@@ -216,3 +216,13 @@ def test_a_firth_search_ends_when_rounding_holds_it_still(monkeypatch):
     monkeypatch.setattr(firth.Jeffreys, "at", at)
     assert not firth._solve(None, np.zeros((1, 1)), 1e-8).converged
     assert len(evaluations) < firth._MOST_STEPS
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_a_few_held_out_cells_coded_9999_do_not_tune_the_other_columns_away(l1_ratio):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4_000, 8))
+    y = rng.random(len(X)) < 1 / (1 + np.exp(-X.sum(axis=1) / 2))
+    X[np.flatnonzero(~y)[:3], range(3)] = 9999
+    tuned = sx.LogisticRegression(penalty="auto", l1_ratio=l1_ratio).fit(X, y)
+    np.testing.assert_allclose(tuned.coef_[0, 3:], sx.LogisticRegression().fit(X, y).coef_[0, 3:], rtol=0.2)

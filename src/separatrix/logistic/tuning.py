@@ -19,6 +19,7 @@ Pairs = Sequence[tuple[Rows, Rows]]  # training and held-out rows
 RATIO = 10 ** (1 / 3)  # between neighbouring ridge penalties
 _REACH = 15  # steps each way from the typical penalty
 _GAIN = 0.01  # of one row's log-likelihood: a step that gains less is not worth taking
+_LEAST_LIKELY = 1e-5  # times its class's share. Else one held-out cell coded 9999 would favour a model with no terms
 _MOST_KEPT = 6_000_000  # cells
 _MOST_REMEMBERED = 1 << 27  # 1 GiB, where encoding a block costs ten times a pass over it
 # The share of its penalty by which a lasso that is only compared may miss. Neighbouring penalties differ by a third.
@@ -98,11 +99,12 @@ def remembering(rows: Rows, count: int) -> Rows:
 def _loss_sums(rows: Rows, intercept: Floats, coef: Floats) -> Floats:
     count, later = intercept.shape
     stacked = coef.transpose(1, 0, 2).reshape(count * later, -1)
+    most = -np.log(_LEAST_LIKELY * np.maximum(rows.class_weights / rows.class_weights.sum(), 1e-300))
 
     def sums(block: Block) -> Floats:
         log_odds = block.log_odds(stacked).reshape(later, count, -1) + intercept.T[:, :, None]
         own = np.einsum("kln,kn->ln", log_odds, block.classes == np.arange(1, later + 1)[:, None])
-        losses = probabilities(log_odds)[0] - own
+        losses = np.minimum(probabilities(log_odds)[0] - own, most[block.classes])
         weighted = block.weighted(losses)
         return np.array([weighted.sum(axis=1), np.einsum("ln,ln->l", weighted, losses)])
 
