@@ -28,6 +28,7 @@ def route(request, monkeypatch):
         monkeypatch.setattr(held, "_SPARE_TERMS", 2)
     if request.param == "by-class":
         monkeypatch.setattr(path, "_MOST_WHOLE", 0)
+        monkeypatch.setattr(path, "_ROWS_TO_REPAY", 10**9)
         monkeypatch.setattr(path, "_MANY_CLASSES", 3)
     if request.param == "streamed":
         monkeypatch.setattr(streamed, "MANY", 20)
@@ -214,8 +215,11 @@ def test_a_lasso_with_no_terms_gives_the_classes_shares(rows, classes):
     np.testing.assert_allclose(fitted.predict_proba(X[:1])[0], np.bincount(y) / rows, rtol=1e-9)
 
 
-def test_many_classes_over_many_rows_reach_the_optimum_in_a_level_that_an_even_sample_would_miss(monkeypatch):
-    monkeypatch.setattr(path, "_MOST_WHOLE", 0)
+@pytest.mark.parametrize("by_class", [True, False])
+def test_many_classes_reach_the_optimum_in_a_level_that_an_even_sample_would_miss(monkeypatch, by_class):
+    if by_class:
+        monkeypatch.setattr(path, "_MOST_WHOLE", 0)
+        monkeypatch.setattr(path, "_ROWS_TO_REPAY", 10**9)
     rng = np.random.default_rng(0)
     X = rng.normal(size=(100_000, 8))
     y = (X[:, :4] + rng.gumbel(size=(len(X), 4))).argmax(axis=1)

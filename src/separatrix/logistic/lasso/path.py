@@ -19,6 +19,7 @@ _MOST_HELD_ROWS = 5_000
 _MOST_TALL_CELLS = 400_000
 _MANY_CLASSES = 4  # from which a large Hessian is taken by class
 _MOST_WHOLE, _MOST_WHOLE_HELD = 700, 2_000  # coefficients
+_ROWS_TO_REPAY = 500  # for each coefficient: from so many, a whole Hessian saves more in passes than its steps cost
 _FEW_ROWS = 1_500  # so few let in too few coefficients to make a large Hessian
 _LONGEST_STRIDE = 3.0  # between two penalties: a longer one is taken in stages
 
@@ -30,7 +31,8 @@ class Lasso:
         self.terms = standardised(rows, l1_ratio, standardize)
         width = len(self.terms.mean)
         tall = rows.count > _MOST_HELD_ROWS or (rows.count >= 10 * width and rows.count * width > _MOST_TALL_CELLS)
-        most = _MOST_WHOLE if tall else _MOST_WHOLE_HELD
+        repaid = min(rows.count // _ROWS_TO_REPAY, _MOST_WHOLE_HELD)
+        most = max(_MOST_WHOLE, repaid) if tall else _MOST_WHOLE_HELD
         self._solver: Held | Streamed | Coordinates
         if is_wide_sparse(rows.layout):
             self._solver = Coordinates(self.terms)
