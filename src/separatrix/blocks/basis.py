@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from separatrix.blocks.block import Block, Floats, Ints
-from separatrix.blocks.device import into, namespace
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -36,8 +35,11 @@ class Basis:
         """sum_j s_j z_j^2 for each row of the design, from shape (1, q) to (1, n)."""
         if self.whitener is not None or block.sparse is not None:
             return self.design(block).squared().scores(scales)
-        gaps = block.dense - block.near(self.centre) if self.centre.any() else None  # in the block's own order
-        gaps = block.squared().dense if gaps is None else into(gaps, namespace(gaps).square, gaps)
+        if self.centre.any():
+            gaps = block.dense - block.near(self.centre)  # in the block's own order, which spares turning it
+            gaps *= gaps
+        else:
+            gaps = block.squared().dense
         on_terms = np.zeros((1, len(self.centre)))
         on_terms[:, self.kept] = scales[:, 1:]
         return block.holding(gaps).scores(on_terms) + float(scales[0, 0])

@@ -8,7 +8,6 @@ import numpy as np
 from separatrix.blocks.basis import Basis
 from separatrix.blocks.block import Floats
 from separatrix.blocks.rank import (
-    WELL_CONDITIONED,
     Factor,
     collinear_findings,
     constant_findings,
@@ -23,7 +22,7 @@ from separatrix.blocks.rows import Rows, count_distinct
 from separatrix.findings import Finding
 from separatrix.logistic.minimise import Point, Stop, descend, newton, stalled
 from separatrix.logistic.outliers import tempered_start
-from separatrix.logistic.problem import EXACT, ROUGH, SUITS_SINGLES, Problem, prepare, prepare_in_singles, refine
+from separatrix.logistic.problem import EXACT, ROUGH, Problem, prepare, prepare_in_singles, refine
 from separatrix.logistic.separation import (
     Separation,
     classifies_all,
@@ -69,9 +68,9 @@ def identify(rows: Rows, quick: bool = False) -> Identified | None:
     If `quick`, the pilot may be in single precision.
     """
     problem = (prepare_in_singles(rows) if quick else None) or prepare(rows)
-    if problem.single and (whole := _as_it_is(problem, SUITS_SINGLES)):
+    if problem.single and (whole := _as_it_is(problem)):
         return whole
-    if whole := _as_it_is(problem := problem.in_doubles(), WELL_CONDITIONED):
+    if whole := _as_it_is(problem := problem.in_doubles()):
         return whole
     mean, scatter = problem.moments()
     constant = is_flat(scatter.diagonal() / rows.class_weights.sum(), mean)
@@ -91,9 +90,9 @@ def identify(rows: Rows, quick: bool = False) -> Identified | None:
     return Identified(problem, nudged(problem.gram, 1e-16), mean, findings)
 
 
-def _as_it_is(problem: Problem, most_inflation: float) -> Identified | None:
+def _as_it_is(problem: Problem) -> Identified | None:
     """None unless the pilot shows that every term can stay."""
-    mean, found = problem.pilot_mean(), well_conditioned(problem.gram, most_inflation)
+    mean, found = problem.pilot_mean(), problem.gram_factor()
     if found is None or is_flat(problem.gram.diagonal()[1:] / problem.gram[0, 0], mean).any():
         return None
     return Identified(problem, found, None if problem.sample else mean)

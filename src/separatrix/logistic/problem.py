@@ -11,7 +11,7 @@ from separatrix.blocks.basis import Basis
 from separatrix.blocks.block import Block, Floats, Ints
 from separatrix.blocks.device import as_doubles
 from separatrix.blocks.moments import Moments, class_moments
-from separatrix.blocks.rank import restricted
+from separatrix.blocks.rank import WELL_CONDITIONED, Factor, restricted, well_conditioned
 from separatrix.blocks.rows import HeldRows, Layout, NotFiniteError, Rows, first_block
 from separatrix.logistic.likelihood import NEAR, Average, Likelihood
 from separatrix.logistic.minimise import Metric, Objective, Point, Stop, descend, newton
@@ -23,11 +23,11 @@ FEW_ROWS = 1e-14
 MANY_ROWS = 1e-6
 ROUGH = 1.0
 
-SUITS_SINGLES = 1e3  # variance inflation
 SURE_MOVE = 0.5  # a Newton step that moves some row's log-odds this far does not show that an optimum is near
 
 _MOST_HELD = 150_000  # cells: a smaller table is copied as a design, and a larger one is read where it lies
 _MOST_COPIED = 10_000_000  # cells, in single precision
+_SUITS_SINGLES = 1e3  # variance inflation
 _LEAST_SQUARE = 1e-18  # far above where singles lose digits
 _FAR_BEHIND = 4.0  # in log-odds
 _STEADY = 0.25  # a pass that leaves more than this share of g'H^-1 g is no guide to the next
@@ -107,6 +107,10 @@ class Problem:
             return self.pilot_mean(), self.gram[1:, 1:] - sums[:, None] * (sums / self.gram[0, 0])
         moments = class_moments(self.rows, "pooled")
         return moments.grand_mean(), moments.total()
+
+    def gram_factor(self) -> Factor | None:
+        """None unless the terms are well enough conditioned for the pilot's precision."""
+        return well_conditioned(self.gram, _SUITS_SINGLES if self.single else WELL_CONDITIONED)
 
     def in_doubles(self) -> "Problem":
         if not self.single:

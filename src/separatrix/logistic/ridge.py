@@ -10,7 +10,7 @@ from separatrix.blocks.basis import Basis
 from separatrix.blocks.block import Floats, Mask
 from separatrix.blocks.limits import is_wide_sparse
 from separatrix.blocks.moments import class_moments
-from separatrix.blocks.rank import is_flat, well_conditioned
+from separatrix.blocks.rank import is_flat
 from separatrix.blocks.rows import Rows, gather
 from separatrix.logistic.diagonal import Diagonal, diagonal_metric, null_metric
 from separatrix.logistic.follower import Follower, by_class
@@ -23,7 +23,6 @@ from separatrix.logistic.problem import (
     FEW_ROWS,
     MANY_ROWS,
     ROUGH,
-    SUITS_SINGLES,
     Problem,
     prepare,
     prepare_diagonal,
@@ -148,7 +147,7 @@ def prepare_ridge(rows: Rows, standardize: bool, rotate: bool = True, quick: boo
         return Ridge(prepare_diagonal(rows, kept, moments), np.append(0.0, scales), mean, constant, typical)
     if len(kept) <= rows.count or not rotate or rows.layout.sparse:
         problem = prepare_in_singles(rows) if quick and not constant.any() else None
-        if problem is not None and well_conditioned(problem.gram, SUITS_SINGLES) is None:
+        if problem is not None and problem.gram_factor() is None:
             problem = problem.in_doubles()
         return Ridge(problem or prepare(rows, terms=kept), np.append(0.0, scales), mean, constant, typical)
     # The optimum lies in the span of the rows, and the penalty does not change under rotation: work in that span.

@@ -95,8 +95,12 @@ def boost_for(pilot: Likelihood, gram: Floats, basis: Basis) -> Boost | None:
     if not thin.any():
         return None
     shares = np.maximum(1 / len(gram), thin * 2 * _LEAST_UNUSUAL / pilot.rows.count)
-    scales = (shares / np.maximum(variances, 1e-200))[None]
-    return lambda block: namespace(block.dense).maximum(basis.squared_lengths(block, scales)[0, :], 1.0)
+    return by_length(basis, shares / np.maximum(variances, 1e-200))
+
+
+def by_length(basis: Basis, scales: Floats) -> Boost:
+    """Favour each row by its squared length in the design, under scales of shape (q,), if that is over 1."""
+    return lambda block: namespace(block.dense).maximum(basis.squared_lengths(block, scales[None])[0, :], 1.0)
 
 
 def _drawn(rows: Rows, chance_of: Callable[[Block], Floats], size: int, centre: Floats | None) -> Drawn:

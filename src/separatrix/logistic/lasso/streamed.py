@@ -9,14 +9,15 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
-from separatrix.blocks.block import Block, Floats, Ints
+from separatrix.blocks.basis import Basis
+from separatrix.blocks.block import Floats, Ints
 from separatrix.blocks.rows import HeldRows, Rows
 from separatrix.findings import DataError
 from separatrix.logistic.lasso.kernels import LEAST_PIVOT, MANY, MOST_STEPS, quadratic_step
 from separatrix.logistic.lasso.passes import Solution, curvatures, evaluate
 from separatrix.logistic.lasso.terms import Standardised
 from separatrix.logistic.likelihood import joined_hessian, pairs
-from separatrix.logistic.sample import draw, sample_size
+from separatrix.logistic.sample import by_length, draw, sample_size
 
 _SPAN = 4.7  # the ratio of the penalties that are solved together
 _KNOT = 1.25  # and of those among them that are solved first, to interpolate the rest from
@@ -179,12 +180,8 @@ class Streamed:
     @cached_property
     def _guides(self) -> Rows:
         """A sample, for a Hessian that only guides the steps. It favours long rows, and so holds every rare level."""
-        rows, mean, scales = self._terms.rows, self._terms.mean, np.square(self._terms.inverse)[None]
+        rows, mean, inverse = self._terms.rows, self._terms.mean, self._terms.inverse
         if (size := sample_size(rows)) is None:
             return rows
-
-        def boost(block: Block) -> Floats:
-            centred = block.holding(block.dense - block.of_dense(mean), block.sparse)
-            return np.maximum(centred.squared().scores(scales / len(mean))[0], 1.0)  # type: ignore[no-any-return]
-
+        boost = by_length(Basis(np.arange(len(mean)), mean), np.append(0.0, np.square(inverse) / len(mean)))
         return HeldRows(rows.layout, rows.class_weights, draw(rows, size, boost).blocks)
