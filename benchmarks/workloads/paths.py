@@ -183,7 +183,6 @@ def _tuned_check(table: Table) -> Check:
     return Check(error, 1e-9)
 
 
-_UNJUDGED = frozenset({"outliers"})  # one step does not approximate leaving out a row that alone sets a coefficient
 _OUR_TUNED: Contestant[Table] = Contestant(
     "separatrix",
     {"": partial(fitting, "separatrix:LogisticRegression", penalty="auto")},
@@ -191,16 +190,7 @@ _OUR_TUNED: Contestant[Table] = Contestant(
 )
 
 WORKLOADS = (
-    Workload(
-        "17",
-        "Tuned ridge, 20k x 50",
-        5,
-        tables(Recipe(20_000, 50)),
-        _OUR_TUNED,
-        _tuned_peers,
-        _tuned_check,
-        skips=_UNJUDGED,
-    ),
+    Workload("17", "Tuned ridge, 20k x 50", 5, tables(Recipe(20_000, 50)), _OUR_TUNED, _tuned_peers, _tuned_check),
     _path_row("18a", "100k x 200", 3, tables(Recipe(100_000, 200)), frozenset()),
     _path_row("18b", "500 x 20k", 2, _wide, DRAWN),
     _path_row("18c", "569 x 30", 2, _breast_cancer, DRAWN),
